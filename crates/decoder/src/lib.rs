@@ -1,0 +1,1 @@
+//! The transformer, its fused operations and batched sampling.

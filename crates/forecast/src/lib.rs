@@ -1,0 +1,1 @@
+//! Lab and vital-sign trajectories.

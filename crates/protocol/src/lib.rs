@@ -1,0 +1,3 @@
+//! Requests and results shared by the page, the worker and the command line.
+
+pub mod forecast;

@@ -1,0 +1,1 @@
+//! Clinical events, the variable catalogue and file readers.
