@@ -1,3 +1,4 @@
 //! Requests and results shared by the page, the worker and the command line.
 
 pub mod forecast;
+pub mod pathway;

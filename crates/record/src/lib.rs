@@ -1,1 +1,20 @@
-//! Clinical events, the variable catalogue and file readers.
+//! Clinical events, the variable catalogue, and the readers that turn files into timelines.
+//!
+//! Readers name each catalogued variable by its catalogue name and convert its values to the
+//! catalogue's unit, so nothing downstream deals with aliases or conversions.
+
+pub mod catalogue;
+mod clock;
+mod cohort;
+mod event;
+mod text;
+mod timeline;
+mod write;
+
+pub use catalogue::{Catalogue, System, Variable, catalogue};
+pub use clock::{Clock, DateOrder, DateStyle, TimeError};
+pub use cohort::{Cohort, Spelling, Split, split_fraction};
+pub use event::{Class, Event, Sex, Source, Value};
+pub use text::Text;
+pub use timeline::{Admission, MomentError, Timeline};
+pub use write::{spreadsheet_safe, write_events};

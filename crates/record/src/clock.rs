@@ -1,0 +1,107 @@
+//! How a record tells time: plain numbers, or dates.
+
+mod spelling;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use spelling::{Stamp, parse_stamp};
+
+/// What the `f64` times of a timeline mean.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Clock {
+    /// Numbers in the model's time unit.
+    #[default]
+    Numbers,
+    /// Hours since 1970-01-01 00:00, in UTC where the input gives offsets. A date alone stands for
+    /// that day's last second.
+    Dates(DateStyle),
+}
+
+/// How an input writes its dates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct DateStyle {
+    pub order: DateOrder,
+    pub separator: char,
+    /// What stands between the date and the time of day, or `None` for a date alone.
+    pub before_time: Option<char>,
+    pub seconds: bool,
+    /// The offset from UTC, where one is written.
+    pub offset_minutes: Option<i16>,
+}
+
+impl DateStyle {
+    /// `2024-03-01 14:30:00`
+    pub const ISO: Self = Self {
+        order: DateOrder::YearFirst,
+        separator: '-',
+        before_time: Some(' '),
+        seconds: true,
+        offset_minutes: None,
+    };
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum DateOrder {
+    YearFirst,
+    DayFirst,
+    MonthFirst,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum TimeError {
+    #[error("\"{0}\" is not a number or a date with a four-digit year")]
+    Unreadable(String),
+    #[error("\"{0}\" is not a date in the calendar")]
+    NoSuchDate(String),
+    #[error("\"{0}\" could be day first or month first; give the date order, or write 2024-03-01")]
+    Ambiguous(String),
+    #[error("\"{0}\" is a date, but this record's times are numbers")]
+    ExpectedNumber(String),
+    #[error("\"{0}\" is a number, but this record's times are dates")]
+    ExpectedDate(String),
+}
+
+impl Clock {
+    pub fn is_dated(self) -> bool {
+        self != Self::Numbers
+    }
+
+    /// How far this clock moves in one of a model's time units, which lasts `unit_hours`.
+    pub fn ticks_per_unit(self, unit_hours: f64) -> f64 {
+        if self.is_dated() { unit_hours } else { 1.0 }
+    }
+
+    /// Reads a moment such as `--at`. One with no offset is in the zone that the input uses.
+    pub fn parse(self, text: &str) -> Result<f64, TimeError> {
+        let text = text.trim();
+        let order = match self {
+            Self::Dates(style) if style.order != DateOrder::YearFirst => Some(style.order),
+            _ => None,
+        };
+        match (self, parse_stamp(text, order)?) {
+            (Self::Numbers, Stamp::Number(number)) => Ok(number),
+            (Self::Numbers, Stamp::Date { .. }) => Err(TimeError::ExpectedNumber(text.into())),
+            (Self::Dates(_), Stamp::Number(_)) => Err(TimeError::ExpectedDate(text.into())),
+            (Self::Dates(own), Stamp::Date { seconds, style }) => {
+                let assumed = own.offset_minutes.filter(|_| style.offset_minutes.is_none());
+                Ok(hours(seconds - 60 * i64::from(assumed.unwrap_or(0))))
+            }
+        }
+    }
+
+    /// Writes a time as the input does, with more precision only where it needs more.
+    pub fn format(self, time: f64) -> String {
+        match self {
+            // Rounding hides the error of sums such as 0.1 + 0.2.
+            Self::Numbers => ((time * 1e9).round() / 1e9 + 0.0).to_string(),
+            Self::Dates(style) => spelling::format((time * 3600.0).round() as i64, style),
+        }
+    }
+}
+
+/// The time on a clock of dates, from seconds since 1970.
+pub(crate) fn hours(seconds: i64) -> f64 {
+    seconds as f64 / 3600.0
+}
