@@ -1,1 +1,7 @@
-//! Seeded synthetic cohorts.
+//! Seeded synthetic cohorts. A patient depends on nothing but the seed and the patient's number.
+
+pub mod alzheimers;
+pub mod chest_pain;
+pub mod lung_cancer;
+pub mod mimic;
+mod random;
