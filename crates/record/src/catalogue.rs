@@ -32,21 +32,28 @@ pub fn catalogue() -> &'static Catalogue {
 #[derive(Debug)]
 pub struct Catalogue {
     variables: Vec<Variable>,
+    /// By exact name, and by code, where punctuation matters.
+    by_code: HashMap<String, usize>,
     by_key: HashMap<String, usize>,
 }
 
 impl Catalogue {
     fn new(variables: Vec<Variable>) -> Self {
-        let mut by_key = HashMap::new();
+        let (mut by_code, mut by_key) = (HashMap::new(), HashMap::new());
         for (index, variable) in variables.iter().enumerate() {
+            let items = variable.mimic.iter().map(|item| format!("mimic:{item}"));
+            let codes =
+                variable.loinc.iter().cloned().chain(items).chain([variable.name.to_string()]);
+            by_code.extend(codes.map(|code| (code, index)));
             by_key.extend(variable.spellings().map(|name| (name_key(name), index)));
         }
-        Self { variables, by_key }
+        Self { variables, by_code, by_key }
     }
 
-    /// Finds a variable by name, alias or LOINC code, whatever the case, spacing and punctuation.
+    /// Finds a variable by LOINC code, or by name or alias in any case, spacing and punctuation.
     pub fn get(&self, name: &str) -> Option<&Variable> {
-        self.by_key.get(&name_key(name)).map(|&index| &self.variables[index])
+        let index = self.by_code.get(name.trim()).or_else(|| self.by_key.get(&name_key(name)));
+        index.map(|&index| &self.variables[index])
     }
 
     pub fn variables(&self) -> &[Variable] {
@@ -206,9 +213,9 @@ pub fn same_unit(a: &str, b: &str) -> bool {
 }
 
 impl Variable {
-    /// Every name and code that means this variable.
+    /// Every name that means this variable.
     pub fn spellings(&self) -> impl Iterator<Item = &str> {
-        let others = self.aliases.iter().chain(&self.loinc).chain(&self.physionet);
+        let others = self.aliases.iter().chain(&self.physionet);
         std::iter::once(self.name.as_str()).chain(others.map(String::as_str))
     }
 

@@ -7,6 +7,7 @@ pub mod catalogue;
 mod clock;
 mod cohort;
 mod event;
+pub mod read;
 mod text;
 mod timeline;
 mod write;

@@ -7,7 +7,7 @@ use crate::{
     catalogue::{ADMISSION, AGE, DEATH, DISCHARGE, SEX},
 };
 
-const HOURS_PER_YEAR: f64 = 365.25 * 24.0;
+pub(crate) const HOURS_PER_YEAR: f64 = 365.25 * 24.0;
 
 /// One patient's record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

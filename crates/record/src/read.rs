@@ -1,0 +1,127 @@
+//! Turns files into a [`Cohort`] and a [`Report`] of what was kept and what was not.
+//!
+//! Every format feeds one builder, which owns the rules on names, units, limits and duplicates.
+
+mod builder;
+mod cell;
+mod channel;
+mod columns;
+mod delimited;
+mod error;
+mod fhir;
+mod input;
+mod mapping;
+#[cfg(feature = "heavy")]
+mod meds;
+mod mimic;
+#[cfg(feature = "heavy")]
+mod parquet;
+mod report;
+mod settle;
+mod table;
+#[cfg(feature = "heavy")]
+mod zipped;
+
+use std::{collections::HashSet, path::Path};
+
+use builder::Builder;
+pub use cell::DecimalMark;
+pub use error::{Cause, Error};
+use input::Format;
+pub use input::Input;
+pub use mapping::{Mapping, Role, Target};
+pub use report::{Conflict, Rejected, Report, VariableRead};
+
+use crate::{Class, Cohort, DateOrder, Event};
+
+/// How to read.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Keep only these patients. The others' rows are passed over, and not counted.
+    pub patients: Option<HashSet<String>>,
+    /// Of MIMIC-IV, read only the tables of these classes.
+    pub tables: Option<Vec<Class>>,
+    /// Settles dates such as `01/02/2024`, ahead of the mapping's own setting.
+    pub date_order: Option<DateOrder>,
+    pub mapping: Mapping,
+    /// Refuse an input with more events than this.
+    pub max_events: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Import {
+    pub cohort: Cohort,
+    pub report: Report,
+}
+
+/// Reads a file, or every file below a folder.
+pub fn path(path: &Path, options: &Options) -> Result<Import, Error> {
+    inputs(&Input::below(path)?, options)
+}
+
+/// Reads one file that is already in memory.
+pub fn bytes(name: &str, bytes: impl Into<Vec<u8>>, options: &Options) -> Result<Import, Error> {
+    inputs(&[Input::from_bytes(name, bytes.into())], options)
+}
+
+/// Reads several files as one cohort.
+pub fn inputs(inputs: &[Input], options: &Options) -> Result<Import, Error> {
+    let mut builder = Builder::new(options);
+    read_all(inputs, &mut builder, false)?;
+    let import = builder.finish();
+    if import.report.rows_read == 0 && options.patients.is_none() {
+        let name = if let [only] = inputs { &only.name } else { "the input" };
+        return Err(Error::new(name, Cause::NoRows));
+    }
+    Ok(import)
+}
+
+/// Reads one finding as typed into a form, by the rules for a row of the events file.
+/// A blood pressure gives two events.
+pub fn finding(time: f64, variable: &str, value: &str, unit: &str) -> Result<Vec<Event>, String> {
+    let options = Options::default();
+    let mut builder = Builder::new(&options);
+    let patient = builder.patient("").ok_or("no patient")?;
+    let label = channel::Label { name: variable.trim(), unit: unit.trim(), ..Default::default() };
+    let channel = builder.channels.get(label);
+    let when = builder::When { patient, time, known: time };
+    builder.add_text(when, channel, value.trim(), &cell::Marks::POINT).map_err(|bad| bad.reason)?;
+    let timeline = builder.finish().cohort.timelines.pop();
+    timeline.map(|timeline| timeline.events).ok_or_else(|| format!("{variable} needs a value"))
+}
+
+fn read_all(inputs: &[Input], builder: &mut Builder, zipped: bool) -> Result<(), Error> {
+    if mimic::is_among(inputs) {
+        return mimic::read(inputs, builder);
+    }
+    let among_others = inputs.len() > 1;
+    for input in inputs {
+        if among_others && !input.has_data_extension() {
+            builder.report.skipped_files.push(input.name.clone());
+            continue;
+        }
+        builder.file.clone_from(&input.name);
+        match read_one(input, builder, zipped) {
+            Err(Error { cause: Cause::NotRecords(_), .. }) if among_others => {
+                builder.report.skipped_files.push(input.name.clone());
+            }
+            result => result?,
+        }
+    }
+    Ok(())
+}
+
+fn read_one(input: &Input, builder: &mut Builder, zipped: bool) -> Result<(), Error> {
+    match input.format()? {
+        Format::Delimited => delimited::read(input, builder),
+        Format::Json => fhir::read(input, builder),
+        Format::Zip if zipped && !input.is_workbook() => Err(input.error(Cause::NestedZip)),
+        #[cfg(feature = "heavy")]
+        Format::Zip if input.is_workbook() => zipped::read_workbook(input, builder),
+        #[cfg(feature = "heavy")]
+        Format::Zip => read_all(&zipped::entries(input)?, builder, true),
+        #[cfg(feature = "heavy")]
+        Format::Parquet => meds::read(input, builder),
+        _ => Err(input.error(Cause::Unsupported)),
+    }
+}

@@ -1,0 +1,73 @@
+//! Why an input cannot be read at all.
+
+use std::{fmt, io};
+
+use crate::TimeError;
+
+/// A failure, with the file and, where there is one, the line.
+#[derive(Debug)]
+pub struct Error {
+    pub file: String,
+    pub line: Option<u64>,
+    pub cause: Cause,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Cause {
+    #[error("{0}")]
+    Io(#[from] io::Error),
+    #[error("it is damaged or cut short: {0}")]
+    Damaged(String),
+    #[error("it is not CSV, TSV, gzip, xlsx, zip, FHIR JSON or MEDS Parquet")]
+    Unsupported,
+    #[error("it holds no patient records: {0}")]
+    NotRecords(&'static str),
+    #[error("it has no rows of data")]
+    NoRows,
+    #[error(
+        "it has no {missing} column among {columns:?}; name the columns patient, time, variable, \
+         value and unit, or give a mapping"
+    )]
+    MissingColumn { missing: &'static str, columns: Vec<String> },
+    #[error("two columns are named \"{0}\"")]
+    RepeatedColumn(String),
+    #[error("{0}")]
+    Time(#[from] TimeError),
+    #[error("{reason} (unreadable rows in all: {count})")]
+    UnreadableRows { reason: String, count: usize },
+    #[error("it is a zip archive inside another; unpack the outer one first")]
+    NestedZip,
+    #[error("it is larger than the {0} MiB that a file of its kind may take; split it")]
+    TooLarge(u64),
+    #[error("the input has over {0} events; split it, or use the wardcast command")]
+    TooManyEvents(usize),
+    #[error("it is not a valid mapping: {0}")]
+    Mapping(String),
+}
+
+impl Error {
+    pub(crate) fn new(file: &str, cause: impl Into<Cause>) -> Self {
+        Self { file: file.to_owned(), line: None, cause: cause.into() }
+    }
+
+    pub(crate) fn at(self, line: u64) -> Self {
+        Self { line: Some(line), ..self }
+    }
+}
+
+impl Cause {
+    pub(crate) fn damaged(error: impl fmt::Display) -> Self {
+        Self::Damaged(error.to_string())
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            Some(line) => write!(f, "{}, line {line}: {}", self.file, self.cause),
+            None => write!(f, "{}: {}", self.file, self.cause),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
