@@ -1,1 +1,50 @@
-fn main() {}
+//! Project chores: `cargo xtask COMMAND`. Each installs what it lacks.
+
+mod bench;
+mod build;
+mod check;
+mod dist;
+mod gpu_kit;
+mod shell;
+mod tools;
+
+use anyhow::{Context, Result, bail};
+
+const USAGE: &str = "\
+Usage: cargo xtask COMMAND
+
+  serve [--port N]   Build the page and serve it on this machine
+  site               Build the page into dist/site
+  test [ARGS]        Run the Rust and the browser tests; ARGS go to Playwright
+  lint               Check formatting, lints and types
+  dist               Build the optimised site and a wardcast binary that holds it
+  bench              Time Wardcast beside its peers
+  gpu-kit            Pack what a CUDA machine needs to check, time and train";
+
+fn main() -> Result<()> {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    let (command, args) =
+        args.split_first().map_or(("help", &[][..]), |(first, rest)| (first, rest));
+    match (command, args) {
+        ("serve", []) => serve(site::DEFAULT_PORT),
+        ("serve", [flag, port]) if flag == "--port" => serve(port.parse().context("--port")?),
+        ("site", []) => build::site(build::Finish::Quick).map(drop),
+        ("test", _) => check::test(args),
+        ("lint", []) => check::lint(),
+        ("dist", []) => dist::run(),
+        ("bench", _) => bench::run(args),
+        ("gpu-kit", _) => gpu_kit::run(args),
+        ("help" | "--help" | "-h", _) => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        _ => bail!("unknown command or arguments\n\n{USAGE}"),
+    }
+}
+
+fn serve(port: u16) -> Result<()> {
+    let server = site::Site::from_folder(&build::site(build::Finish::Quick)?)?.listen(port)?;
+    println!("Wardcast is at {} (Ctrl-C stops it)", server.url());
+    server.run(|_| {});
+    Ok(())
+}

@@ -1,0 +1,120 @@
+//! `wardcast inspect`, and the arguments with which every command reads its data.
+
+use std::{
+    fs,
+    io::{self, Write},
+    path::PathBuf,
+};
+
+use anyhow::{Context, Result};
+use record::{
+    Cohort, DateOrder,
+    read::{self, Import, Mapping, Options},
+};
+
+/// Where the patients are, and how to read them.
+#[derive(clap::Args, Clone, Debug)]
+pub struct DataArgs {
+    /// A file, folder or zip: a table (CSV, TSV, xlsx), FHIR, MEDS, MIMIC-IV or PhysioNet 2019
+    pub data: PathBuf,
+    /// A mapping file that names your own columns and codes
+    #[arg(long, value_name = "FILE")]
+    pub mapping: Option<PathBuf>,
+    /// How to read a date such as 01/02/2024
+    #[arg(long, value_name = "ORDER")]
+    date_order: Option<Order>,
+    /// Leave unreadable rows out, where they would stop the command
+    #[arg(long)]
+    pub skip_bad_rows: bool,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy, Debug)]
+enum Order {
+    DayFirst,
+    MonthFirst,
+}
+
+impl DataArgs {
+    pub fn options(&self) -> Result<Options> {
+        let mut options = Options::default();
+        if let Some(path) = &self.mapping {
+            let name = path.to_string_lossy();
+            let text = fs::read_to_string(path).with_context(|| format!("cannot read {name}"))?;
+            options.mapping = Mapping::parse(&name, &text)?;
+        }
+        options.date_order = self.date_order.map(|order| match order {
+            Order::DayFirst => DateOrder::DayFirst,
+            Order::MonthFirst => DateOrder::MonthFirst,
+        });
+        Ok(options)
+    }
+
+    /// Reads the patients, and tells standard error what was assumed or left out.
+    pub fn load(&self) -> Result<Cohort> {
+        self.load_with(&self.options()?)
+    }
+
+    pub fn load_with(&self, options: &Options) -> Result<Cohort> {
+        let Import { cohort, report } = read::path(&self.data, options)?;
+        if let Err(error) = report.require_readable()
+            && !self.skip_bad_rows
+        {
+            anyhow::bail!(
+                "{error}\n`wardcast inspect` lists them, and --skip-bad-rows leaves them out"
+            );
+        }
+        report.notes().iter().for_each(|note| eprintln!("{note}"));
+        Ok(cohort)
+    }
+}
+
+#[derive(clap::Args, Debug)]
+#[command(after_help = "Example: wardcast inspect labs.csv")]
+pub struct Args {
+    #[command(flatten)]
+    data: DataArgs,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+    /// Print the events as they were understood, as an events file
+    #[arg(long, conflicts_with = "json")]
+    events: bool,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    if args.events {
+        return Ok(record::write_events(&args.data.load()?.timelines, out)?);
+    }
+    let Import { cohort, report } = read::path(&args.data.data, &args.data.options()?)?;
+    let (patients, events) = (cohort.timelines.len(), cohort.event_count());
+    if args.json {
+        let mut json = serde_json::to_value(&report)?;
+        json["patients"] = patients.into();
+        json["events"] = events.into();
+        json["notes"] = report.remarks().into();
+        writeln!(out, "{json}")?;
+        return Ok(out.flush()?);
+    }
+    writeln!(out, "patients: {patients}\nevents: {events}")?;
+    writeln!(
+        out,
+        "rows: {} read, {} kept, {} rejected",
+        report.rows_read,
+        report.rows_kept,
+        report.rejected.len()
+    )?;
+    for row in &report.rejected {
+        writeln!(out, "  {}, line {}: {}", row.file, row.line, row.reason)?;
+    }
+    writeln!(out, "variables:")?;
+    for read in &report.variables {
+        let given = format!("{} {}", read.spelling, read.unit);
+        let meaning = if read.catalogued { &read.variable } else { "(not in the catalogue)" };
+        writeln!(out, "{:>10}  {given:<36} {meaning}", read.events)?;
+    }
+    for remark in report.remarks() {
+        writeln!(out, "{remark}")?;
+    }
+    Ok(out.flush()?)
+}

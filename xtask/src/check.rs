@@ -1,0 +1,61 @@
+//! The tests and the linters.
+
+use std::env;
+
+use anyhow::Result;
+
+use crate::{
+    build::{self, Finish},
+    shell::{command, output, root, run, words},
+    tools::{self, WASM_TARGET},
+};
+
+/// The packages that run only in a browser.
+const BROWSER: [&str; 2] = ["wardcast-app", "wardcast-worker"];
+
+fn native(cargo: &str) -> std::process::Command {
+    let mut command = words(cargo);
+    command
+        .args(["--release", "--workspace"])
+        .args(BROWSER.iter().flat_map(|name| ["--exclude", name]));
+    command
+}
+
+pub fn test(playwright_args: &[String]) -> Result<()> {
+    // The ignored tests are those that read public data sets from this folder.
+    let has_data = env::var_os("WARDCAST_DATA").is_some();
+    run(native("cargo test").arg("--").args(has_data.then_some("--include-ignored")))?;
+
+    let (companion, e2e) = (build::companion()?, root().join("e2e"));
+    build::site(Finish::Quick)?;
+    tools::npm_packages(&e2e)?;
+    let mut playwright = words("npx playwright test");
+    playwright.args(playwright_args).env("WARDCAST", companion).env("CHROMIUM", tools::chromium()?);
+    run(playwright.current_dir(e2e))
+}
+
+pub fn lint() -> Result<()> {
+    const DENY: [&str; 4] = ["--all-targets", "--", "-D", "warnings"];
+    run(&mut words("cargo fmt --all --check"))?;
+    // The companion's default features include CUDA.
+    run(native("cargo clippy").args(DENY))?;
+    tools::wasm()?;
+    let packages = BROWSER.iter().flat_map(|name| ["-p", name]);
+    run(words("cargo clippy --profile web --target").arg(WASM_TARGET).args(packages).args(DENY))?;
+
+    let e2e = root().join("e2e");
+    tools::npm_packages(&e2e)?;
+    run(words("npm run --silent lint").current_dir(e2e))?;
+
+    let scripts = output(&mut words("git ls-files *.py"))?;
+    let python = tools::python("linters", &["ruff==0.14.*", "mypy==1.18.*"])?;
+    let module = |line: &str| {
+        let mut command = command(&python);
+        command.arg("-m").args(line.split(' '));
+        command
+    };
+    run(module("ruff check --line-length 100").args(scripts.lines()))?;
+    run(module("ruff format --check --line-length 100").args(scripts.lines()))?;
+    // One at a time, as scripts in different folders may share a name.
+    scripts.lines().try_for_each(|script| run(module("mypy --ignore-missing-imports").arg(script)))
+}

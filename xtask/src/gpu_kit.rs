@@ -1,0 +1,5 @@
+//! `cargo xtask gpu-kit`.
+
+pub fn run(_args: &[String]) -> anyhow::Result<()> {
+    anyhow::bail!("this command is not written yet")
+}

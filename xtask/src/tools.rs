@@ -1,0 +1,95 @@
+//! Installs the tools that are missing, into the build folder where that is possible.
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+
+use crate::shell::{command, output, root, run, tools, which, words};
+
+pub const WASM_TARGET: &str = "wasm32-unknown-unknown";
+/// The last that builds with this project's Rust.
+const TRUNK_VERSION: &str = "0.21.14";
+
+/// Rust's wasm target, and the `wasm-bindgen` of the lock file's version.
+pub fn wasm() -> Result<()> {
+    let libraries = output(words("rustc --print target-libdir --target").arg(WASM_TARGET))?;
+    if !Path::new(&libraries).exists() {
+        run(words("rustup target add").arg(WASM_TARGET))
+            .with_context(|| format!("install Rust's standard library for {WASM_TARGET}"))?;
+    }
+    let lock = fs::read_to_string(root().join("Cargo.lock"))?;
+    let mut lines = lock.lines().skip_while(|line| *line != "name = \"wasm-bindgen\"");
+    let version = lines.nth(1).and_then(|line| line.split('"').nth(1));
+    cargo_tool("wasm-bindgen", "wasm-bindgen-cli", version.context("wasm-bindgen is not locked")?)
+}
+
+pub fn trunk() -> Result<()> {
+    cargo_tool("trunk", "trunk", TRUNK_VERSION)
+}
+
+fn cargo_tool(program: &str, package: &str, version: &str) -> Result<()> {
+    if output(command(program).arg("--version")).is_ok_and(|text| text.ends_with(version)) {
+        return Ok(());
+    }
+    // Unoptimised, these build in a third of the time and still run in seconds.
+    let mut install = words("cargo install --locked --debug --force");
+    run(install
+        .args([package, "--version", version, "--root"])
+        .arg(tools())
+        .env("CARGO_PROFILE_DEV_DEBUG", "false"))
+}
+
+/// The npm packages of `folder`, as its lock file has them.
+pub fn npm_packages(folder: &Path) -> Result<()> {
+    let changed =
+        |path: &str| fs::metadata(folder.join(path)).and_then(|file| file.modified()).ok();
+    if changed("node_modules/.package-lock.json") >= changed("package-lock.json") {
+        return Ok(());
+    }
+    which("npm").context("install Node.js 20 or later, with npm")?;
+    run(words("npm ci --no-audit --no-fund").current_dir(folder))
+}
+
+/// A Chromium: the one in `CHROMIUM` or on `PATH`, else Playwright's, else the system's package.
+pub fn chromium() -> Result<PathBuf> {
+    let on_path = || ["chromium", "chromium-browser", "google-chrome"].into_iter().find_map(which);
+    if let Some(path) = env::var_os("CHROMIUM").map(PathBuf::from).or_else(on_path) {
+        return Ok(path);
+    }
+    let e2e = root().join("e2e");
+    npm_packages(&e2e)?;
+    let in_e2e = |line| {
+        let mut command = words(line);
+        command.current_dir(&e2e).env("PLAYWRIGHT_BROWSERS_PATH", tools().join("browsers"));
+        command
+    };
+    if run(&mut in_e2e("npx playwright install --no-shell chromium")).is_ok() {
+        return Ok(output(&mut in_e2e(
+            "node -p require('@playwright/test').chromium.executablePath()",
+        ))?
+        .into());
+    }
+    let advice = "install Chromium, or set CHROMIUM to its path";
+    run(&mut words("apt-get update")).context(advice)?;
+    run(words("apt-get install -y chromium").env("DEBIAN_FRONTEND", "noninteractive"))
+        .context(advice)?;
+    on_path().context(advice)
+}
+
+/// The Python of a virtual environment called `name`, after `pip install` with `packages`.
+pub fn python(name: &str, packages: &[&str]) -> Result<PathBuf> {
+    let folder = tools().join(name);
+    let python = folder.join(if cfg!(windows) { "Scripts/python.exe" } else { "bin/python" });
+    let (stamp, wanted) = (folder.join("installed.txt"), packages.join("\n"));
+    if fs::read_to_string(&stamp).ok().as_ref() != Some(&wanted) {
+        let system =
+            which("python3").or_else(|| which("python")).context("install Python 3.11 or later")?;
+        run(command(system).args(["-m", "venv"]).arg(&folder))?;
+        run(command(&python).args(["-m", "pip", "install", "--quiet"]).args(packages))?;
+        fs::write(stamp, wanted)?;
+    }
+    Ok(python)
+}
