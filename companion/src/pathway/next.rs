@@ -1,0 +1,167 @@
+//! `wardcast next`.
+
+use anyhow::{Context, Result, ensure};
+use bundle::Kind;
+use pathway::{Error, Model};
+use protocol::pathway::{Continuation, Influence, Prediction, Request, Sampling, TestValue};
+use record::Timeline;
+
+use super::readout;
+use crate::{
+    device::{self, DeviceArgs},
+    inspect::DataArgs,
+    models, output,
+    skipped::Skipped,
+};
+
+#[derive(clap::Args, Debug)]
+#[command(after_help = "Example: wardcast next case.csv --at 1 --explain --samples 200")]
+pub struct Args {
+    #[command(flatten)]
+    data: DataArgs,
+    /// A shipped model, or a bundle's path
+    #[arg(long, default_value = "chest-pain")]
+    model: String,
+    /// The last moment that the model may see, on the input's clock [default: the last event]
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    at: Option<String>,
+    /// The population to assume, or a word that only its name has
+    #[arg(long)]
+    population: Option<String>,
+    /// Add the differential after each event, each finding's effect, and each test's worth
+    #[arg(long)]
+    explain: bool,
+    /// Print one JSON object a line
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    device: DeviceArgs,
+    #[command(flatten, next_help_heading = "Continuations")]
+    sampling: SamplingArgs,
+}
+
+#[derive(clap::Args, Debug)]
+struct SamplingArgs {
+    /// Sample this many continuations, and estimate outcomes from them [default: none]
+    #[arg(long, value_parser = clap::value_parser!(u32).range(..=100_000))]
+    samples: Option<u32>,
+    /// How far ahead to sample, in the model's time unit; implies 64 samples [default: to the end]
+    #[arg(long)]
+    horizon: Option<f64>,
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// Zero always takes the likeliest token
+    #[arg(long, default_value_t = 1.0)]
+    temperature: f32,
+    /// Keep only this many of the likeliest tokens
+    #[arg(long)]
+    top_k: Option<u32>,
+    /// Keep only the likeliest tokens that together have this probability
+    #[arg(long, default_value_t = 1.0)]
+    top_p: f32,
+    /// The most tokens in one continuation, up to half the model's context
+    #[arg(long, default_value_t = Sampling::default().max_tokens, value_parser = clap::value_parser!(u32).range(1..))]
+    max_tokens: u32,
+}
+
+impl SamplingArgs {
+    fn sampling(&self) -> Option<Sampling> {
+        let Self { samples, horizon, seed, temperature, top_k, top_p, max_tokens } = *self;
+        let samples = 0..samples.or(horizon.map(|_| Sampling::default().samples.end))?;
+        Some(Sampling { samples, seed, temperature, top_k, top_p, max_tokens, horizon })
+    }
+}
+
+/// Everything that was asked about one patient.
+pub struct Answer {
+    pub prediction: Prediction,
+    pub explanation: Option<(Vec<Influence>, Vec<TestValue>)>,
+    pub continuations: Option<Vec<Continuation>>,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let device = args.device.open()?;
+    let model = Model::open(&models::open_kind(&args.model, Kind::Pathway)?, &device)?;
+    let timelines = args.data.load_with(&super::options(&args.data, model.task())?)?.timelines;
+    ensure!(!timelines.is_empty(), "{} holds no patient", args.data.data.display());
+    let population =
+        args.population.as_deref().map(|asked| full_name(&model.task().populations, asked));
+    let mut questions = Vec::new();
+    for timeline in &timelines {
+        let at =
+            args.at.as_deref().map(|at| timeline.clock.parse(at)).transpose().context("--at")?;
+        questions.push((timeline, Request { at, population: population.clone() }));
+    }
+    models::announce(model.card());
+    let ask = |model: &mut Model, (timeline, request): &(&Timeline, Request)| {
+        pollster::block_on(answer(model, timeline, request, args))
+    };
+    let answers = device::map(&device, &questions, || model.fork(), ask);
+
+    let (description, mut skipped) = (model.description(), Skipped::default());
+    output::write(None, |out| {
+        for (timeline, answer) in timelines.iter().zip(answers) {
+            match answer {
+                Ok(answer) => {
+                    warn(&answer.prediction);
+                    if args.json {
+                        writeln!(out, "{}", readout::json(&answer, &description))?;
+                    } else {
+                        readout::text(out, &answer, &description, timeline.clock)?;
+                    }
+                }
+                Err(
+                    cause @ (Error::OutOfScope { .. } | Error::Moment(_) | Error::NothingKnown(_)),
+                ) => {
+                    skipped.add(&timeline.patient, &cause);
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(())
+    })?;
+    skipped.finish()
+}
+
+/// The one name that has the word `asked`, or else `asked` as it is.
+fn full_name(names: &[String], asked: &str) -> String {
+    let has = |name: &&String| name.split(' ').any(|word| word.eq_ignore_ascii_case(asked));
+    match names.iter().filter(has).collect::<Vec<_>>()[..] {
+        [name] => name.clone(),
+        _ => asked.to_owned(),
+    }
+}
+
+async fn answer(
+    model: &mut Model,
+    timeline: &Timeline,
+    request: &Request,
+    args: &Args,
+) -> Result<Answer, Error> {
+    let prediction = model.predict(timeline, request).await?;
+    let mut answer = Answer { prediction, explanation: None, continuations: None };
+    if args.explain {
+        let influences = model.influences(timeline, request).await?;
+        answer.explanation = Some((influences, model.test_values(timeline, request).await?));
+    }
+    if let Some(sampling) = args.sampling.sampling() {
+        answer.continuations = Some(model.continuations(timeline, request, &sampling).await?);
+    }
+    Ok(answer)
+}
+
+/// Says on standard error what a prediction left out.
+fn warn(Prediction { patient, unknown, notes, .. }: &Prediction) {
+    const NAMED: usize = 5;
+    notes.iter().for_each(|note| eprintln!("{patient}: {note}"));
+    if !unknown.is_empty() {
+        let named: Vec<&str> =
+            unknown.iter().take(NAMED).map(|event| event.label.as_str()).collect();
+        let more = if unknown.len() > NAMED {
+            format!("; and {} more", unknown.len() - NAMED)
+        } else {
+            String::new()
+        };
+        eprintln!("{patient}: unknown to the model, and left out: {}{more}", named.join("; "));
+    }
+}

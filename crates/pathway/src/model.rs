@@ -1,0 +1,219 @@
+//! An open pathway bundle, and its reading of one timeline.
+
+use std::sync::Arc;
+
+use bundle::{Bundle, Card, Kind};
+use decoder::{Config, Device};
+use protocol::pathway::{self, Description, Request, Role};
+use record::{Timeline, catalogue};
+use serde::Deserialize;
+
+use crate::{
+    Error, Task,
+    grammar::{FREE, Grammar},
+    task,
+    tokenizer::{Items, Tokenizer, Word},
+    visit::Visit,
+    vocabulary::{Key, PAD, UNKNOWN},
+};
+
+/// The indices of the decoder's outputs.
+pub(crate) const TOKEN: usize = 0;
+pub(crate) const DIAGNOSIS: usize = 1;
+/// Positions that a question keeps free after the history: a gap, an order and a result.
+pub(crate) const LOOKAHEAD: usize = 3;
+
+/// A pathway model that is ready to answer.
+pub struct Model {
+    pub(crate) tokenizer: Arc<Tokenizer>,
+    pub(crate) grammar: Arc<Grammar>,
+    pub(crate) decoder: decoder::Model,
+    card: Card,
+}
+
+/// What a model makes of a timeline up to one moment.
+pub(crate) struct Reading {
+    pub at: f64,
+    pub read: Items,
+    /// Every word, including those that do not fit the context.
+    pub words: Vec<Word>,
+    pub notes: Vec<String>,
+    /// Whether the visit is over.
+    pub ended: bool,
+    /// The grammar's state. A panel that is recorded in part counts as finished.
+    pub state: u32,
+}
+
+impl Tokenizer {
+    /// The tokenizer that a bundle stores, once it is known to match the weights.
+    pub fn of(bundle: &Bundle) -> Result<Self, Error> {
+        let header = &bundle.header;
+        if header.kind != Kind::Pathway {
+            return Err(Error::NotPathway(header.card.name.clone()));
+        }
+        let tokenizer = Self::deserialize(&header.task)?;
+        let (task, vocabulary) = (&tokenizer.task, &tokenizer.vocabulary);
+        if task.format != task::FORMAT {
+            return Err(Error::TaskFormat(task.format));
+        }
+        task.check()?;
+        let config = Config::of(header)?;
+        let sizes = [vocabulary.len(), task.diagnoses.len()].into_iter().filter(|&size| size > 0);
+        let fits = config.outputs.iter().map(|output| output.size).eq(sizes)
+            && config.fields.iter().map(|field| field.size).eq([vocabulary.len()])
+            && config.positions == task.model.positions
+            && [Key::Pad, Key::Unknown].map(|key| vocabulary.find(&key))
+                == [Some(PAD), Some(UNKNOWN)];
+        fits.then_some(tokenizer).ok_or(Error::Mismatch)
+    }
+}
+
+impl Model {
+    pub fn open(bundle: &Bundle, device: &Device) -> Result<Self, Error> {
+        let tokenizer = Tokenizer::of(bundle)?;
+        Ok(Self {
+            grammar: Arc::new(Grammar::new(&tokenizer)),
+            tokenizer: Arc::new(tokenizer),
+            decoder: decoder::Model::load(bundle, device)?,
+            card: bundle.header.card.clone(),
+        })
+    }
+
+    /// The same model for another thread.
+    pub fn fork(&self) -> Self {
+        let (tokenizer, grammar) = (self.tokenizer.clone(), self.grammar.clone());
+        Self { tokenizer, grammar, decoder: self.decoder.fork(), card: self.card.clone() }
+    }
+
+    pub fn card(&self) -> &Card {
+        &self.card
+    }
+
+    /// The task that it was trained on, with every variable that it reads.
+    pub fn task(&self) -> &Task {
+        &self.tokenizer.task
+    }
+
+    /// Every raw token, in the order of their ids.
+    pub fn tokens(&self) -> Vec<String> {
+        self.tokenizer.vocabulary.iter().map(|(_, token)| token.text()).collect()
+    }
+
+    pub fn description(&self) -> Description {
+        let task = self.task();
+        let diagnosis = |group: &task::Group| pathway::Diagnosis {
+            label: group.label.clone(),
+            icd10: group.icd10.clone(),
+            cannot_miss: group.cannot_miss,
+        };
+        let results = task.variables.iter().filter(|variable| variable.role() == Role::Result);
+        Description {
+            populations: task.populations.clone(),
+            diagnoses: task.diagnoses.iter().map(diagnosis).collect(),
+            variables: task.variables.iter().map(|variable| self.describe(variable)).collect(),
+            tests: results.map(|variable| variable.name.to_string()).collect(),
+            outcomes: task.outcomes.iter().map(|outcome| outcome.label.clone()).collect(),
+        }
+    }
+
+    fn describe(&self, variable: &task::Variable) -> pathway::Variable {
+        let tokens = self.tokenizer.vocabulary.iter().map(|(_, token)| token);
+        let own = tokens.filter(|token| token.key.variable() == Some(&variable.name));
+        let entry = catalogue().get(&variable.name);
+        let unit = variable.unit.as_deref().unwrap_or_default();
+        pathway::Variable {
+            name: variable.name.to_string(),
+            role: variable.role(),
+            unit: variable.bins.as_ref().map(|_| unit.to_owned()),
+            values: own.filter_map(|token| token.typical.as_category()).map(String::from).collect(),
+            multiple: variable.test.is_none()
+                && entry.is_some_and(|it| it.kind == catalogue::Kind::List),
+            test: variable.test.as_deref().map(String::from),
+        }
+    }
+
+    pub(crate) fn read(&self, timeline: &Timeline, request: &Request) -> Result<Reading, Error> {
+        let tokenizer = &self.tokenizer;
+        let at = timeline.moment(request.at)?;
+        if let Some((age, youngest)) = timeline.age_at(at).zip(tokenizer.youngest)
+            && age < youngest
+        {
+            return Err(Error::OutOfScope { age: age.floor(), youngest });
+        }
+        let visit = Visit::at(&tokenizer.task, timeline, at);
+        let mut read = tokenizer.items(&visit);
+        if let Some(asked) = &request.population {
+            let known = Some(tokenizer.task.populations.join(", ")).filter(|it| !it.is_empty());
+            let known = known.unwrap_or_else(|| "none".into());
+            let unknown = || Error::Population { asked: asked.clone(), known };
+            read.population = tokenizer.population(asked).ok_or_else(unknown)?;
+        }
+        let words = tokenizer.spell(&read, 0..read.items.len());
+        let (unknown, events) = (read.unknown.len(), visit.events.len());
+        if unknown == events || words.is_empty() {
+            return Err(Error::NothingKnown(events));
+        }
+
+        let ended = tokenizer.task.is_timed() && read.items.last().is_some_and(|item| item.ends);
+        let mut notes = Vec::from_iter(visit_note(&visit, at));
+        if 2 * unknown > events {
+            notes.push(format!(
+                "The model does not know {unknown} of these {events} events, so this prediction rests on little."
+            ));
+        }
+        let context = tokenizer.task.model.positions - LOOKAHEAD;
+        if words.len() > context {
+            notes.push(format!(
+                "The history has {} tokens. The model read the age, the sex and the most recent, {context} in all.",
+                words.len()
+            ));
+        }
+        notes.extend(ended.then(|| "The visit is over, so no next step is predicted.".to_owned()));
+        let pending = words.last().filter(|word| matches!(word.key, Key::Order(_)));
+        let state = pending.map_or(FREE, |word| self.grammar.states[self.id(word) as usize]);
+        Ok(Reading { at, read, words, notes, ended, state })
+    }
+
+    pub(crate) fn id(&self, word: &Word) -> u32 {
+        self.tokenizer.vocabulary.id(&word.key)
+    }
+
+    pub(crate) fn ids<'a>(&self, words: impl IntoIterator<Item = &'a Word>) -> Vec<u32> {
+        words.into_iter().map(|word| self.id(word)).collect()
+    }
+
+    /// The words that fit with `room` positions to spare: the head, and then the most recent.
+    pub(crate) fn window<'a>(&self, words: &'a [Word], room: usize) -> Vec<&'a Word> {
+        let head = self.tokenizer.head(words);
+        let extra = (words.len() + room).saturating_sub(self.task().model.positions);
+        words[..head].iter().chain(&words[head + extra..]).collect()
+    }
+}
+
+/// Names the visit in use, where the record has had several.
+fn visit_note(visit: &Visit, at: f64) -> Option<String> {
+    let timeline = visit.timeline;
+    let admissions = timeline.admissions().iter().filter(|stay| stay.start <= at).count();
+    let admission = timeline.admission_at(at).filter(|_| admissions > 1);
+    let left_out =
+        timeline.events.iter().filter(|event| event.known <= at).count() - visit.events.len();
+    match (admission, visit.start) {
+        (Some(stay), None) => {
+            Some(format!("Using the whole record up to admission {}.", stay.name))
+        }
+        (Some(stay), Some(start)) if stay.start == start => Some(format!(
+            "Using admission {}, which began at {}.",
+            stay.name,
+            timeline.clock.format(start)
+        )),
+        (_, Some(start)) if left_out > 0 => {
+            Some(format!("Using the visit that began at {}.", timeline.clock.format(start)))
+        }
+        _ => None,
+    }
+}
+
+/// The probabilities that logits stand for, under a mask if there is one.
+pub(crate) fn probabilities(logits: &[f32], mask: Option<&[f32]>) -> Vec<f64> {
+    decoder::softmax(logits, mask).into_iter().map(f64::from).collect()
+}

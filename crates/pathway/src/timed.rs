@@ -1,0 +1,131 @@
+//! The `timed` tokenizer's reading of events: categories, value bins, and the tests behind results.
+
+use protocol::pathway::Role;
+use record::{
+    Event, Text, Value,
+    catalogue::{self, name_key, same_unit},
+};
+
+use crate::{
+    Task,
+    task::Variable,
+    tokenizer::{Item, bin},
+    visit::Visit,
+    vocabulary::Key,
+};
+
+pub(crate) const ORDER: &str = "Order";
+
+/// The items of `events`, in an order that does not depend on the order of rows.
+pub(crate) fn items(
+    task: &Task,
+    visit: &Visit,
+    events: &[usize],
+    unknown: &mut Vec<usize>,
+) -> Vec<Item> {
+    let mut items = Vec::new();
+    for &index in events {
+        match item(task, visit, index) {
+            Some(item) => items.push(item),
+            None => unknown.push(index),
+        }
+    }
+    // A panel's results stay together, at the place of its first variable.
+    let place = |item: &Item| {
+        let panel = || task.variables.iter().position(|variable| variable.test == item.test);
+        let survives = item.key.variable().is_none_or(|name| *name != catalogue::DEATH);
+        (
+            item.role as u8,
+            survives,
+            item.test.as_ref().map_or(item.variable, |_| panel()),
+            item.variable,
+        )
+    };
+    items.sort_by(|a, b| {
+        let ties = || place(a).cmp(&place(b)).then_with(|| a.key.cmp(&b.key));
+        a.time.total_cmp(&b.time).then_with(ties)
+    });
+    items.dedup_by(|a, b| a.time == b.time && a.key == b.key);
+    // A result implies its order, so an order is read only while it is the latest news.
+    let last = items.pop();
+    items.retain(|item| !matches!(item.key, Key::Order(_)));
+    items.extend(last);
+    items
+}
+
+fn item(task: &Task, visit: &Visit, index: usize) -> Option<Item> {
+    let Visit { timeline, start, .. } = *visit;
+    let event = &timeline.events[index];
+    let known = start.map_or(event.known, |start| event.known.max(start));
+    let time = known / timeline.clock.ticks_per_unit(task.time_unit.hours());
+    if let Some(test) = ordered_test(task, event) {
+        let (variable, number, ends) = Default::default();
+        let (key, role) = (Key::Order(test), Role::Order);
+        return Some(Item { event: index, time, key, role, variable, test: None, number, ends });
+    }
+
+    let place = position(&task.variables, &event.variable)?;
+    let variable = &task.variables[place];
+    let (name, role) = (variable.name.clone(), variable.role());
+    let number = match start {
+        Some(start) if name == catalogue::AGE && event.time < start => timeline.age_at(start),
+        _ => event.value.number(),
+    };
+    let key = match number {
+        Some(number) => {
+            let units = event.unit.as_deref().zip(variable.unit.as_deref());
+            units.is_none_or(|(given, own)| same_unit(given, own)).then_some(())?;
+            let inside =
+                if matches!(event.value, Value::Below(_)) { number - 1e-6 } else { number };
+            Key::Level(name, bin(variable.bins.as_ref()?, inside))
+        }
+        None => {
+            Key::Category(name, category(variable, event.value.as_category().unwrap_or_default()))
+        }
+    };
+    let ends =
+        role == Role::Disposition || task.visit.end.as_ref().is_some_and(|end| end.matches(event));
+    let test = variable.test.clone();
+    Some(Item { event: index, time, key, role, variable: Some(place), test, number, ends })
+}
+
+/// Where a variable is listed. Outside the catalogue, case and punctuation do not count.
+pub(crate) fn position(variables: &[Variable], name: &str) -> Option<usize> {
+    variables.iter().position(|variable| variable.name == name).or_else(|| {
+        let key = name_key(name);
+        variables.iter().position(|variable| name_key(&variable.name) == key)
+    })
+}
+
+/// The test that an `Order` event names, by the test's own name or by one of its variables.
+fn ordered_test(task: &Task, event: &Event) -> Option<Text> {
+    let named = event.value.as_category().filter(|_| event.variable == ORDER)?;
+    let mut tests = task.variables.iter().filter_map(|variable| variable.test.as_ref());
+    let by_variable = || {
+        let name = crate::matcher::canonical(named.into());
+        task.variables[position(&task.variables, &name)?].test.as_ref()
+    };
+    tests.find(|test| name_key(test) == name_key(named)).or_else(by_variable).cloned()
+}
+
+fn category(variable: &Variable, text: &str) -> String {
+    let mut aliases = variable.aliases.iter();
+    let own =
+        aliases.find(|(_, others)| others.iter().any(|other| other.eq_ignore_ascii_case(text)));
+    name_key(own.map_or(text, |(own, _)| own))
+}
+
+/// The change from one result to the next, on the scale of [`Variable::change`].
+pub(crate) fn change(variable: &Variable, last: f64, now: f64) -> f64 {
+    let least = variable.change.iter().find(|edge| **edge > 0.0).copied().unwrap_or(0.0);
+    match now - last {
+        rise if rise >= 0.0 => rise,
+        fall if -fall < least => 0.0,
+        fall => fall / last.abs().max(-fall),
+    }
+}
+
+/// The result that lies `change` away from `last`.
+pub(crate) fn changed(last: f64, change: f64) -> f64 {
+    if change >= 0.0 { last + change } else { last + change * last.abs() }
+}

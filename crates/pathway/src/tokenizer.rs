@@ -1,0 +1,188 @@
+//! From a visit to tokens, in two moves: events become items, and items are spelled as words.
+//!
+//! The two tokenizers differ in the first move. Augmentation and explanation change the items in
+//! between.
+
+use std::collections::HashMap;
+
+use protocol::pathway::Role;
+use record::{
+    Text,
+    catalogue::{AGE, SEX, name_key},
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Task, prism,
+    task::Variable,
+    timed,
+    visit::{POPULATION, Visit},
+    vocabulary::{Key, Vocabulary},
+};
+
+/// Everything that a bundle knows besides its weights.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Tokenizer {
+    /// The task, with every variable that the model reads, and their bins.
+    pub task: Task,
+    pub vocabulary: Vocabulary,
+    /// The age of the youngest patient that it learned from.
+    pub youngest: Option<f64>,
+    /// The most diagnosis events in one training visit.
+    pub most_diagnoses: u32,
+}
+
+/// One event, as a tokenizer understands it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Item {
+    /// Its index in the timeline.
+    pub event: usize,
+    /// In the model's time unit.
+    pub time: f64,
+    pub key: Key,
+    pub role: Role,
+    /// Its index among the task's variables. The `prism` tokenizer has none.
+    pub variable: Option<usize>,
+    pub test: Option<Text>,
+    pub number: Option<f64>,
+    pub ends: bool,
+}
+
+impl Item {
+    /// Whether the two are results of one request.
+    pub fn shares_order_with(&self, other: &Self) -> bool {
+        self.test.is_some() && self.test == other.test && self.time == other.time
+    }
+
+    /// The first token of the step that it begins.
+    pub fn opening(&self) -> Key {
+        self.test.clone().map_or_else(|| self.key.clone(), Key::Order)
+    }
+}
+
+/// A visit's items in reading order, and the events that gave none.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Items {
+    pub population: usize,
+    pub items: Vec<Item>,
+    pub unknown: Vec<usize>,
+}
+
+/// One token of a sequence.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Word {
+    pub key: Key,
+    /// The index of the item that it stands for or leads up to. The start has none.
+    pub item: Option<usize>,
+    /// The size of a gap or a change.
+    pub size: Option<f64>,
+}
+
+/// The bin of `value`. One on an edge falls in the bin above.
+pub(crate) fn bin(edges: &[f64], value: f64) -> usize {
+    // The allowance keeps a difference such as 0.85 - 0.6 on its edge.
+    edges.partition_point(|&edge| edge <= value + 1e-9)
+}
+
+impl Tokenizer {
+    pub fn variable(&self, name: &str) -> Option<&Variable> {
+        self.task.variables.iter().find(|variable| variable.name == name)
+    }
+
+    /// The items of a visit, whether or not the vocabulary has them.
+    pub fn all_items(&self, visit: &Visit) -> Items {
+        let mut read = Items::default();
+        let mut events = Vec::new();
+        for (index, event) in visit.iter() {
+            if event.variable == POPULATION {
+                match self.population(&event.value.to_string()) {
+                    Some(population) => read.population = population,
+                    None => read.unknown.push(index),
+                }
+            } else if !self.task.vocabulary.exclude.contains(&event.variable) {
+                events.push(index);
+            }
+        }
+        let items = if self.task.is_timed() { timed::items } else { prism::items };
+        read.items = items(&self.task, visit, &events, &mut read.unknown);
+        read
+    }
+
+    /// The items that the model reads, up to the end of the visit. The `prism` tokenizer keeps an
+    /// unknown one as `[UNK]`, and reads on through discharges.
+    pub fn items(&self, visit: &Visit) -> Items {
+        let mut read = self.all_items(visit);
+        read.items.retain(|item| {
+            let known = self.vocabulary.find(&item.key).is_some();
+            read.unknown.extend((!known).then_some(item.event));
+            known || !self.task.is_timed()
+        });
+        read.unknown.sort_unstable();
+        self.cut_at_end(&mut read.items);
+        read
+    }
+
+    pub fn cut_at_end(&self, items: &mut Vec<Item>) {
+        if let Some(end) = items.iter().position(|item| item.ends).filter(|_| self.task.is_timed())
+        {
+            items.truncate(end + 1);
+        }
+    }
+
+    pub fn population(&self, name: &str) -> Option<usize> {
+        self.task.populations.iter().position(|known| name_key(known) == name_key(name))
+    }
+
+    /// Whether the model predicts the item, and does not just read it.
+    pub fn predicts(&self, item: &Item) -> bool {
+        item.role != Role::Finding || !self.task.is_timed()
+    }
+
+    /// The token for a wait, if it is long enough to get one.
+    pub fn gap(&self, wait: f64) -> Option<Key> {
+        let bin = bin(&self.task.gaps, wait);
+        (bin > 0 && self.task.is_timed()).then_some(Key::Gap(bin))
+    }
+
+    /// Spells the items at the indices `order`.
+    pub fn spell(&self, read: &Items, order: impl IntoIterator<Item = usize>) -> Vec<Word> {
+        let start = Word { key: Key::Start(read.population), item: None, size: None };
+        let mut words = Vec::from_iter(self.task.is_timed().then_some(start));
+        let mut previous: Option<&Item> = None;
+        let mut last_results = HashMap::new();
+        for index in order {
+            let item = &read.items[index];
+            let mut push = |key, size| words.push(Word { key, item: Some(index), size });
+            let wait = previous.map_or(0.0, |previous| item.time - previous.time);
+            if let Some(gap) = self.gap(wait) {
+                push(gap, Some(wait));
+            }
+            if item.test.is_some() && !previous.is_some_and(|other| item.shares_order_with(other)) {
+                push(item.opening(), None);
+            }
+            let variable = item.variable.map(|variable| &self.task.variables[variable]);
+            let tracked = variable.filter(|variable| !variable.change.is_empty()).zip(item.number);
+            let changed = tracked.and_then(|(variable, number)| {
+                let size =
+                    timed::change(variable, last_results.insert(&variable.name, number)?, number);
+                Some((Key::Change(variable.name.clone(), bin(&variable.change, size)), size))
+            });
+            match changed {
+                Some((key, size)) => push(key, Some(size)),
+                None => push(item.key.clone(), None),
+            }
+            previous = Some(item);
+        }
+        words
+    }
+
+    /// How many leading words stay when a history is cut to fit: the start, the age and the sex.
+    pub fn head(&self, words: &[Word]) -> usize {
+        let stays = |word: &&Word| match &word.key {
+            Key::Start(_) => true,
+            Key::Word(word) => prism::is_demographic(word),
+            key => key.variable().is_some_and(|name| *name == AGE || *name == SEX),
+        };
+        words.iter().take(3).take_while(stays).count()
+    }
+}

@@ -1,0 +1,223 @@
+//! From a task and its patients to what the trainer needs: a first bundle and a curriculum.
+
+use bundle::{Bundle, Kind, Weight};
+use decoder::{
+    Config, Curriculum, Example, Family, NONE, Output, Readout, Recipe, Sequence, Target,
+};
+use rand::{RngExt, SeedableRng, seq::SliceRandom};
+use rand_pcg::Pcg64Mcg;
+use record::{Split, Timeline};
+
+use crate::{
+    Error, Task, augment,
+    fit::fit,
+    lesson::{self, Part, Row},
+    model::{DIAGNOSIS, TOKEN},
+    task::Layout,
+    tokenizer::{Items, Tokenizer},
+    visit::Visit,
+};
+
+/// The most visits that choose the best checkpoint.
+const VALIDATION_VISITS: usize = 1000;
+/// How many simulated patients give the vocabulary.
+const VOCABULARY_PATIENTS: u64 = 40_000;
+/// The weight of a next step that is asked early. It is asked again after every finding.
+const EARLY_WEIGHT: f32 = 0.25;
+
+type Simulator = Box<dyn Fn(u64) -> Timeline + Sync>;
+
+/// Whom to learn from.
+pub enum Patients {
+    /// A cohort, to be split 80/10/10 by patient.
+    Recorded(Vec<Timeline>),
+    /// A new patient for every number, so that training sees none twice.
+    Simulated(Simulator),
+}
+
+/// A visit's items and the index of its diagnosis group.
+type Labelled = (Items, Option<usize>);
+
+enum Source {
+    Recorded(Vec<Labelled>),
+    Simulated(Simulator),
+}
+
+/// A training run that is ready to start.
+pub struct Training {
+    tokenizer: Tokenizer,
+    source: Source,
+    validation: Vec<Example>,
+    recipe: Recipe,
+}
+
+impl Training {
+    /// Fits a tokenizer, and makes the bundle to start from: random, or grown from `base`.
+    pub fn new(
+        task: Task,
+        patients: Patients,
+        base: Option<&Bundle>,
+    ) -> Result<(Self, Bundle), Error> {
+        let old = base.map(Tokenizer::of).transpose()?;
+        let (timelines, simulator) = match patients {
+            Patients::Recorded(timelines) => (timelines, None),
+            Patients::Simulated(simulate) => {
+                ((0..VOCABULARY_PATIENTS).map(&simulate).collect(), Some(simulate))
+            }
+        };
+        let visits = |task: &Task, split: Option<Split>| -> Vec<Visit> {
+            let inside = |one: &&Timeline| {
+                split.is_none_or(|it| it == Split::of(&one.patient, task.split_seed))
+            };
+            timelines.iter().filter(inside).flat_map(|one| Visit::all(task, one)).collect()
+        };
+        let seen = visits(&task, (!task.vocabulary.whole_corpus).then_some(Split::Train));
+        if seen.is_empty() {
+            return Err(Error::TooFewPatients("training"));
+        }
+        let tokenizer = fit(task, &seen, old.as_ref())?;
+        let task = &tokenizer.task;
+        let usable = |split, name, most| {
+            let visits = visits(task, Some(split));
+            let usable = visits.iter().filter_map(|visit| labelled(&tokenizer, visit)).take(most);
+            Some(usable.collect::<Vec<_>>())
+                .filter(|it| !it.is_empty())
+                .ok_or(Error::TooFewPatients(name))
+        };
+
+        let mut validation = Vec::new();
+        let mut random = Pcg64Mcg::seed_from_u64(task.recipe.seed);
+        for visit in usable(Split::Validation, "validation", VALIDATION_VISITS)? {
+            validation.extend(examples(&tokenizer, visit, &mut random));
+        }
+        let mut recipe = task.recipe.clone();
+        let source = match simulator {
+            Some(simulate) => Source::Simulated(simulate),
+            None => {
+                let visits = usable(Split::Train, "training", usize::MAX)?;
+                if let Some(epochs) = task.epochs {
+                    recipe.validate_every = visits.len().div_ceil(recipe.batch);
+                    recipe.steps = epochs * recipe.validate_every;
+                }
+                Source::Recorded(visits)
+            }
+        };
+        let bundle = first_bundle(&tokenizer, base.zip(old.as_ref()))?;
+        Ok((Self { tokenizer, source, validation, recipe }, bundle))
+    }
+
+    /// The task's recipe, with its epochs turned into steps.
+    pub fn recipe(&self) -> &Recipe {
+        &self.recipe
+    }
+
+    pub fn vocabulary_size(&self) -> usize {
+        self.tokenizer.vocabulary.len()
+    }
+
+    fn visits(&self, step: usize, random: &mut Pcg64Mcg) -> Vec<Labelled> {
+        let batch = self.recipe.batch;
+        match &self.source {
+            Source::Recorded(visits) => {
+                let steps = visits.len().div_ceil(batch);
+                let mut order: Vec<&Labelled> = visits.iter().collect();
+                let epoch = decoder::key(!self.recipe.seed, (step / steps) as u64);
+                order.shuffle(&mut Pcg64Mcg::seed_from_u64(epoch));
+                order.into_iter().skip(step % steps * batch).take(batch).cloned().collect()
+            }
+            Source::Simulated(simulate) => (step * batch..(step + 1) * batch)
+                .filter_map(|number| {
+                    let timeline = simulate(VOCABULARY_PATIENTS + number as u64);
+                    let visits = Visit::all(&self.tokenizer.task, &timeline);
+                    labelled(&self.tokenizer, &visits[random.random_range(0..visits.len())])
+                })
+                .collect(),
+        }
+    }
+}
+
+impl Curriculum for Training {
+    fn batch(&self, step: usize) -> Vec<Example> {
+        let mut random = Pcg64Mcg::seed_from_u64(decoder::key(self.recipe.seed, step as u64));
+        let visits = self.visits(step, &mut random);
+        let one_window = |visit| {
+            let mut windows = examples(&self.tokenizer, visit, &mut random);
+            windows.shuffle(&mut random);
+            windows.pop()
+        };
+        visits.into_iter().filter_map(one_window).collect()
+    }
+
+    fn validation(&self) -> &[Example] {
+        &self.validation
+    }
+}
+
+fn labelled(tokenizer: &Tokenizer, visit: &Visit) -> Option<Labelled> {
+    let read = tokenizer.items(visit);
+    (read.items.len() > 1).then(|| (read, visit.diagnosis(&tokenizer.task).map(|(group, _)| group)))
+}
+
+/// One example for each window of an augmented visit.
+fn examples(
+    tokenizer: &Tokenizer,
+    (mut read, diagnosis): Labelled,
+    random: &mut Pcg64Mcg,
+) -> Vec<Example> {
+    let words = augment::spell(tokenizer, &mut read, random);
+    let example = |rows: Vec<Row>| {
+        let mut targets = Vec::new();
+        for (row, Row { answer, .. }) in rows.iter().enumerate() {
+            let target = |output, class, weight| Target { output, row, class, weight, bias: NONE };
+            let weight = |part| if part == Part::Early { EARLY_WEIGHT } else { 1.0 };
+            targets.extend(answer.map(|(token, part)| target(TOKEN, token, weight(part))));
+            targets.extend(diagnosis.map(|group| target(DIAGNOSIS, group as u32, 1.0)));
+        }
+        let tokens: Vec<u32> = rows.iter().map(|row| row.token).collect();
+        Example { sequence: Sequence::of_tokens(&tokens), targets }
+    };
+    lesson::windows(tokenizer, &read, &words).into_iter().map(example).collect()
+}
+
+fn config(tokenizer: &Tokenizer) -> Config {
+    let (task, shape) = (&tokenizer.task, &tokenizer.task.model);
+    let mut config = Config::prism(tokenizer.vocabulary.len());
+    (config.layers, config.width, config.positions) = (shape.layers, shape.width, shape.positions);
+    (config.heads, config.kv_heads, config.hidden) = (shape.heads, shape.heads, 4 * shape.width);
+    if shape.layout == Layout::Llama {
+        // Three matrices in place of two, with about as many weights.
+        config.hidden = (8 * shape.width / 3 / 32).max(1) * 32;
+        config.family = Family::Llama { rope_base: 10_000.0 };
+        config.outputs[TOKEN].readout = Readout::Own;
+    }
+    if !task.diagnoses.is_empty() {
+        config.outputs.push(Output::new("diagnosis", task.diagnoses.len(), Readout::Own));
+    }
+    config
+}
+
+fn first_bundle(
+    tokenizer: &Tokenizer,
+    base: Option<(&Bundle, &Tokenizer)>,
+) -> Result<Bundle, Error> {
+    const HEAD: &str = "outputs.diagnosis";
+    let (task, stored) = (&tokenizer.task, serde_json::to_value(tokenizer)?);
+    let (card, seed) = (task.card.clone(), task.recipe.seed);
+    let mut bundle =
+        decoder::weights::untrained(Kind::Pathway, card, &config(tokenizer), stored, seed)?;
+    let Some((base, old)) = base else { return Ok(bundle) };
+
+    // Diagnosis groups may come in a new order, so their rows follow their labels.
+    let mut base = base.clone();
+    if let Some((learned, fresh)) = base.weights.remove(HEAD).zip(bundle.weights.get_mut(HEAD)) {
+        let (learned, mut rows) = (learned.widened(), fresh.widened().into_owned());
+        for (group, row) in task.diagnoses.iter().zip(rows.values.chunks_mut(learned.columns)) {
+            if let Some(at) = old.task.diagnoses.iter().position(|old| old.label == group.label) {
+                row.copy_from_slice(learned.row(at));
+            }
+        }
+        *fresh = Weight::F32(rows);
+    }
+    decoder::weights::inherit(&mut bundle, &base)?;
+    Ok(bundle)
+}
