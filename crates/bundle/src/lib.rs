@@ -1,1 +1,80 @@
-//! The model file.
+//! The model file: one safetensors file that holds weights and everything needed to use them.
+//!
+//! Shipped models and training checkpoints share this format. The vocabulary travels with the
+//! weights under one content hash, so the two cannot get out of step.
+
+mod file;
+mod weight;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+pub use file::{Error, FORMAT_VERSION};
+pub use weight::{Int8Matrix, Matrix, Precision, Weight};
+
+/// A model, as it is stored.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Bundle {
+    pub header: Header,
+    pub weights: BTreeMap<String, Weight>,
+}
+
+/// Everything in a bundle but its weights.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    pub kind: Kind,
+    pub card: Card,
+    /// The decoder's configuration.
+    pub config: serde_json::Value,
+    /// Vocabulary, value bins and units, in a shape that only the crate for this `kind` knows.
+    pub task: serde_json::Value,
+    /// How far training had come. Only the trainer reads it.
+    #[serde(default, skip_serializing_if = "serde_json::Value::is_null")]
+    pub progress: serde_json::Value,
+}
+
+/// What a model predicts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    /// Next events and diagnoses.
+    Pathway,
+    /// Trajectories of measured values.
+    Forecast,
+}
+
+/// What a reader should know before trusting a model.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Card {
+    pub name: String,
+    /// One sentence on what the model does.
+    #[serde(default)]
+    pub summary: String,
+    #[serde(default)]
+    pub learned_from: Patients,
+    /// The training data, with credit to those who made it.
+    #[serde(default)]
+    pub data: String,
+    #[serde(default)]
+    pub limits: Vec<String>,
+}
+
+/// Whether a model's training patients exist.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Patients {
+    #[default]
+    Real,
+    Simulated,
+}
+
+impl std::fmt::Display for Patients {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Real => "real patients",
+            Self::Simulated => "simulated patients",
+        })
+    }
+}

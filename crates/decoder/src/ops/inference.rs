@@ -1,0 +1,111 @@
+//! The operations that only sampling needs: packed linears, shared-prefix attention, and drawing.
+
+use std::ops::Range;
+
+use bundle::{Matrix, Weight};
+
+use super::{Activation, Heads, Layers, Rows};
+use crate::network::Linear;
+use crate::{Error, Rollout, Source};
+
+/// A backend that can run a finished model.
+pub trait Inference: Layers {
+    /// Weights laid out once for this backend's kernel. Equals [`super::plain::project`].
+    type Packed: Linear<Self> + Send + Sync;
+    type Cache: Cache<Self>;
+    type Sampler<'a>: Sampler<'a, Self>;
+
+    fn pack(
+        weight: &Weight,
+        bias: Option<&[f32]>,
+        activation: Option<Activation>,
+        device: &Self::Device,
+    ) -> Self::Packed;
+
+    /// Brings results to the host, in one read-back.
+    fn read(tensors: Vec<Rows<Self>>) -> impl Future<Output = Result<Vec<Matrix>, Error>>;
+}
+
+/// The size of a [`Cache`].
+#[derive(Clone, Copy, Debug)]
+pub struct CacheShape {
+    pub layers: usize,
+    pub heads: Heads,
+    pub positions: usize,
+}
+
+/// Keys and values: the prompt's once, and each sample's own continuation beside them.
+///
+/// Attending through a cache equals [`super::plain::self_attention`] on each whole sequence.
+pub trait Cache<B: Layers> {
+    fn new(shape: CacheShape, device: &B::Device) -> Self;
+
+    /// Makes room for `samples` continuations of `steps` positions, dropping any earlier ones.
+    fn reserve(&mut self, samples: usize, steps: usize);
+
+    /// Describes the rows that each layer will bring next.
+    fn begin(&mut self, pass: Pass);
+
+    /// Stores the rows' keys and values in place, and attends.
+    fn attend(&mut self, layer: usize, qkv: Rows<B>) -> Rows<B>;
+}
+
+/// The rows of one trip through the network.
+#[derive(Clone, Debug, Default)]
+pub struct Pass {
+    /// For each row, how many of the prompt's positions it attends to.
+    pub visible: Vec<u32>,
+    /// See [`crate::Config::turns`].
+    pub turns: Vec<f32>,
+    pub keep: Keep,
+}
+
+/// Where a pass's keys and values go.
+#[derive(Clone, Debug)]
+pub enum Keep {
+    /// The first rows become these positions of the prompt. The rest are questions.
+    Prompt(Range<usize>),
+    /// Each row is this `step` of one of `samples`, and also attends to that sample's steps so far.
+    Samples { samples: Vec<u32>, step: usize },
+}
+
+impl Default for Keep {
+    fn default() -> Self {
+        Self::Prompt(0..0)
+    }
+}
+
+/// Samples that run together.
+#[derive(Clone, Debug)]
+pub struct Wave<'a> {
+    pub rollout: &'a Rollout,
+    /// Their numbers, which key their random draws.
+    pub samples: Range<u32>,
+    /// For each step and field, the id's source and the offset of its table.
+    pub inputs: &'a [Vec<(Source, u32)>],
+}
+
+/// What a wave has drawn, laid out by step and then by sample.
+#[derive(Clone, Debug, Default)]
+pub struct Drawn {
+    pub classes: Vec<u32>,
+    pub watched: Vec<f32>,
+}
+
+/// The registers and draws of one wave, kept on the device.
+///
+/// `live` lists the samples that are still running, counted from the wave's first.
+pub trait Sampler<'a, B: Layers> {
+    /// How many steps to run between looks at which samples have finished.
+    const STEPS_PER_READ: usize;
+
+    fn new(wave: Wave<'a>, device: &B::Device) -> Self;
+
+    /// The input of `step` for each live sample.
+    fn embed(&mut self, table: Rows<B>, step: usize, live: &[u32]) -> Rows<B>;
+
+    /// Draws each live sample's class from its row of `logits`.
+    fn draw(&mut self, logits: Rows<B>, step: usize, live: &[u32]);
+
+    fn read(&mut self) -> impl Future<Output = Result<&Drawn, Error>>;
+}

@@ -1,0 +1,187 @@
+//! The names and shapes of a decoder's weights, and whole sets of them.
+
+use std::collections::BTreeMap;
+
+use bundle::{Bundle, Card, Header, Kind, Matrix, Precision, Weight};
+use rand::{RngExt, SeedableRng};
+use rand_distr::StandardNormal;
+
+use crate::{Config, Error, Family, Readout};
+
+/// What a weight is for, which decides how it starts, learns and is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// An embedding or an output, with one row an id.
+    Table,
+    /// The curves that a smooth table of this many ids mixes.
+    Curves(usize),
+    /// A layer's matrix, `[outputs, inputs]`.
+    Matrix,
+    /// A layer's matrix that writes into the residual stream.
+    Residual,
+    Gain,
+    Bias,
+}
+
+/// One weight of a decoder.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Slot {
+    pub name: String,
+    pub shape: [usize; 2],
+    pub role: Role,
+}
+
+/// A matrix or a gain, and the bias that goes with it in GPT-2.
+pub(crate) struct Affine {
+    pub weight: Slot,
+    pub bias: Option<Slot>,
+}
+
+impl Config {
+    fn table(&self, name: String, size: usize, curves: Option<usize>) -> Slot {
+        let role = if curves.is_some() { Role::Curves(size) } else { Role::Table };
+        Slot { name, shape: [curves.unwrap_or(size), self.width], role }
+    }
+
+    fn affine(&self, name: &str, shape: [usize; 2], role: Role) -> Affine {
+        let outputs = if role == Role::Gain { shape[1] } else { shape[0] };
+        let bias = Slot { name: format!("{name}.bias"), shape: [1, outputs], role: Role::Bias };
+        let weight = Slot { name: format!("{name}.weight"), shape, role };
+        Affine { weight, bias: (self.family == Family::Gpt2).then_some(bias) }
+    }
+
+    /// The embedding tables, in the order in which they are joined.
+    pub(crate) fn table_slots(&self) -> Vec<Slot> {
+        let fields = self.fields.iter();
+        let fields = fields
+            .map(|field| self.table(format!("fields.{}", field.name), field.size, field.curves));
+        let learned = self.family == Family::Gpt2;
+        fields
+            .chain(learned.then(|| self.table("positions".into(), self.positions, None)))
+            .collect()
+    }
+
+    /// One block's weights, in the order in which it uses them.
+    pub(crate) fn block_slots(&self, layer: usize) -> [Affine; 6] {
+        let (width, hidden) = (self.width, self.hidden);
+        [
+            ("attention_norm", [1, width], Role::Gain),
+            ("qkv", [self.attention().qkv_width(), width], Role::Matrix),
+            ("out", [width, width], Role::Residual),
+            ("feed_norm", [1, width], Role::Gain),
+            ("up", [hidden * self.activation().inputs(), width], Role::Matrix),
+            ("down", [width, hidden], Role::Residual),
+        ]
+        .map(|(name, shape, role)| self.affine(&format!("blocks.{layer}.{name}"), shape, role))
+    }
+
+    pub(crate) fn final_norm_slots(&self) -> Affine {
+        self.affine("norm", [1, self.width], Role::Gain)
+    }
+
+    pub(crate) fn output_slot(&self, index: usize) -> Slot {
+        let output = &self.outputs[index];
+        let name = format!("outputs.{}", output.name);
+        match output.readout {
+            Readout::Own => self.table(name, output.size, None),
+            Readout::Smooth(curves) => self.table(name, output.size, Some(curves)),
+            Readout::Tied(field) => self.table_slots().swap_remove(field),
+        }
+    }
+
+    /// Every weight, once.
+    pub fn slots(&self) -> Vec<Slot> {
+        let mut slots = self.table_slots();
+        let blocks = (0..self.layers).flat_map(|layer| self.block_slots(layer));
+        for Affine { weight, bias } in blocks.chain([self.final_norm_slots()]) {
+            slots.extend([weight].into_iter().chain(bias));
+        }
+        let untied = |&index: &usize| !matches!(self.outputs[index].readout, Readout::Tied(_));
+        slots.extend((0..self.outputs.len()).filter(untied).map(|index| self.output_slot(index)));
+        slots
+    }
+}
+
+/// The value of each of `curves` smooth functions at each of `size` evenly spaced ids: a line,
+/// a parabola, and overlapping Gaussian bumps.
+pub(crate) fn curve_basis(size: usize, curves: usize) -> Matrix {
+    let spread = |index: usize, count: usize| 6.0 * index as f32 / (count - 1) as f32 - 3.0;
+    let bumps = curves - 2;
+    Matrix::from_fn(size, curves, |id, curve| {
+        let z = spread(id, size);
+        match curve {
+            0 => z,
+            1 => z * z / 2.0,
+            _ => (-0.5 * ((z - spread(curve - 2, bumps)) * (bumps - 1) as f32 / 6.0).powi(2)).exp(),
+        }
+    })
+}
+
+/// A bundle of seeded random weights, initialised as GPT-2's are.
+pub fn untrained(
+    kind: Kind,
+    card: Card,
+    config: &Config,
+    task: serde_json::Value,
+    seed: u64,
+) -> Result<Bundle, Error> {
+    config.check()?;
+    let mut random = rand_pcg::Pcg64Mcg::seed_from_u64(seed);
+    let mut weights = BTreeMap::new();
+    for Slot { name, shape: [rows, columns], role } in config.slots() {
+        let matrix = Matrix::from_fn(rows, columns, |_, _| {
+            let noise = 0.02 * random.sample::<f32, _>(StandardNormal);
+            match role {
+                Role::Gain => 1.0,
+                Role::Bias => 0.0,
+                Role::Residual => noise / (2.0 * config.layers as f32).sqrt(),
+                Role::Table | Role::Curves(_) | Role::Matrix => noise,
+            }
+        });
+        weights.insert(name, Weight::F32(matrix));
+    }
+    let (config, progress) = (serde_json::to_value(config)?, serde_json::Value::Null);
+    Ok(Bundle { header: Header { kind, card, config, task, progress }, weights })
+}
+
+/// Starts `new` from what `old` has learned. A table that has grown keeps its fresh last rows.
+pub fn inherit(new: &mut Bundle, old: &Bundle) -> Result<(), Error> {
+    for (name, weight) in &mut new.weights {
+        let Some(learned) = old.weights.get(name).map(Weight::widened) else { continue };
+        let mut matrix = weight.widened().into_owned();
+        if learned.columns != matrix.columns || learned.rows > matrix.rows {
+            return Err(Error::Weight(name.clone()));
+        }
+        matrix.values[..learned.values.len()].copy_from_slice(&learned.values);
+        *weight = Weight::F32(matrix);
+    }
+    Ok(())
+}
+
+/// A bundle's configuration, once its weights are known to match it.
+pub fn checked_config(bundle: &Bundle) -> Result<Config, Error> {
+    let config = Config::of(&bundle.header)?;
+    let finite = |weight: &Weight| match weight {
+        Weight::F32(matrix) | Weight::F16(matrix) => matrix.values.iter().all(|v| v.is_finite()),
+        Weight::Int8(matrix) => matrix.scales.iter().all(|scale| scale.is_finite()),
+    };
+    for slot in config.slots() {
+        match bundle.weights.get(&slot.name) {
+            Some(weight) if weight.shape() == slot.shape && finite(weight) => {}
+            _ => return Err(Error::Weight(slot.name)),
+        }
+    }
+    Ok(config)
+}
+
+/// The model in a checkpoint, without the trainer's state, and with its large matrices rounded.
+pub fn export(checkpoint: &Bundle, precision: Precision) -> Result<Bundle, Error> {
+    let weights = checked_config(checkpoint)?.slots().into_iter().map(|slot| {
+        let large = matches!(slot.role, Role::Table | Role::Matrix | Role::Residual);
+        let weight =
+            checkpoint.weights[&slot.name].at(if large { precision } else { Precision::F32 });
+        (slot.name, weight)
+    });
+    let header = Header { progress: serde_json::Value::Null, ..checkpoint.header.clone() };
+    Ok(Bundle { header, weights: weights.collect() })
+}

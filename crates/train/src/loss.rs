@@ -1,0 +1,129 @@
+//! The loss of examples that are packed end to end.
+
+use std::sync::Arc;
+
+use bundle::Matrix;
+use decoder::network::{Context, Linear, Network, Parameters};
+use decoder::ops::{Dropout, Ids, Layers, Packing, Rows, upload};
+use decoder::{Config, Error, Example, NONE, Target};
+
+/// Cuts examples into runs of about equal length and at most about `rows` rows.
+///
+/// The cuts depend on the examples alone, so sums come out the same on any number of threads.
+pub fn shards(examples: &[Example], rows: usize) -> Vec<&[Example]> {
+    let total: usize = examples.iter().map(|example| example.sequence.len()).sum();
+    let count = if total > rows { total.div_ceil(rows).next_multiple_of(2) } else { 1 };
+    let mut before = 0;
+    let same_shard = |a: &Example, b: &Example| {
+        let shard = |start: usize, example: &Example| {
+            (start + example.sequence.len() / 2) * count / total.max(1)
+        };
+        let first = shard(before, a);
+        before += a.sequence.len();
+        first == shard(before, b)
+    };
+    examples.chunk_by(same_shard).collect()
+}
+
+/// What the weighted losses of these examples are divided by.
+pub fn total_weight(examples: &[Example]) -> f32 {
+    let targets = examples.iter().flat_map(|example| &example.targets);
+    targets.map(|target| f64::from(target.weight)).sum::<f64>() as f32
+}
+
+/// What a loss needs besides weights and examples.
+pub struct Objective<'a> {
+    pub config: &'a Config,
+    /// For each output; see [`decoder::Curriculum::bias`].
+    pub biases: Vec<Option<&'a Matrix>>,
+}
+
+impl Objective<'_> {
+    /// The weighted sum of the targets' losses, divided by `total`, as `[1, 1]`.
+    pub fn loss<B: Layers>(
+        &self,
+        parameters: &Parameters<B>,
+        examples: &[Example],
+        total: f32,
+        dropout: Dropout,
+        device: &B::Device,
+    ) -> Result<Rows<B>, Error> {
+        let (mut ids, mut times, mut targets) = (Ids::default(), Vec::new(), Vec::new());
+        let (mut rows, mut visible) = (Vec::new(), Vec::new());
+        for Example { sequence, targets: own } in examples {
+            let first = times.len();
+            sequence.table_rows(0..sequence.len(), self.config, &mut ids)?;
+            times.extend_from_slice(sequence.times());
+            visible.extend((0..sequence.len()).map(|row| sequence.visible(row)));
+            targets.extend(own.iter().map(|target| Target { row: first + target.row, ..*target }));
+            rows.push(first..times.len());
+        }
+        let (heads, turns) = (self.config.attention(), self.config.turns(&times));
+        let packing = Arc::new(Packing { heads, examples: rows, visible, turns });
+
+        let network = Network::new(self.config, parameters);
+        let hidden =
+            network.hidden(network.embed(&ids), &mut Packed { packing, dropout, masks: 0 }, None);
+        let mut sum = Rows::zeros([1, 1], device);
+        for (output, bias) in self.biases.iter().enumerate() {
+            let own: Vec<&Target> =
+                targets.iter().filter(|target| target.output == output).collect();
+            if own.is_empty() {
+                continue;
+            }
+            let states =
+                B::gather(hidden.clone(), &Ids::column(own.iter().map(|target| target.row as u32)));
+            let mut logits = network.logits(states, output);
+            if let Some(bias) = bias {
+                let row = |index: usize, class: usize| match own[index].bias {
+                    NONE => 0.0,
+                    // Finite, since zero times infinity would poison a gradient.
+                    row => bias.row(row as usize)[class].max(-1e4),
+                };
+                logits = logits + upload(Matrix::from_fn(own.len(), bias.columns, row), device);
+            }
+            let classes: Vec<u32> = own.iter().map(|target| target.class).collect();
+            let shares = Matrix::from_fn(own.len(), 1, |index, _| own[index].weight / total);
+            sum = sum + (B::cross_entropy(logits, &classes) * upload(shares, device)).sum_dim(0);
+        }
+        Ok(sum)
+    }
+}
+
+/// Keeps each example's attention to itself, and applies dropout.
+struct Packed {
+    packing: Arc<Packing>,
+    dropout: Dropout,
+    masks: usize,
+}
+
+impl Packed {
+    fn next_mask(&mut self) -> Dropout {
+        self.masks += 1;
+        self.dropout.part(self.masks)
+    }
+}
+
+impl<B: Layers> Context<B> for Packed {
+    fn attend(&mut self, _: usize, qkv: Rows<B>) -> Rows<B> {
+        let dropout = self.next_mask();
+        B::self_attention(qkv, &self.packing, dropout)
+    }
+
+    fn enter(&mut self, x: Rows<B>) -> Rows<B> {
+        if self.dropout.rate == 0.0 {
+            return x;
+        }
+        let ([rows, columns], device) = (x.dims(), x.device());
+        let mut mask = vec![1.0; rows * columns];
+        self.next_mask().apply(&mut mask);
+        x * upload(Matrix::new(rows, columns, mask), &device)
+    }
+
+    fn branch(&mut self, layer: &impl Linear<B>, x: Rows<B>, residual: Rows<B>) -> Rows<B> {
+        if self.dropout.rate == 0.0 {
+            return layer.apply(x, Some(residual));
+        }
+        self.enter(layer.apply(x, None)) + residual
+    }
+}
