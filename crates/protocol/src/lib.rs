@@ -2,3 +2,6 @@
 
 pub mod forecast;
 pub mod pathway;
+pub mod reader;
+pub mod table;
+pub mod worker;

@@ -4,7 +4,10 @@ use std::{cmp::Ordering, fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Text;
+use crate::{
+    Text,
+    catalogue::{Kind, SEX},
+};
 
 /// One fact about a patient. Times are on the timeline's [`Clock`](crate::Clock).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,6 +32,23 @@ impl Event {
         let entry = value.number().and_then(|_| crate::catalogue().get(&variable));
         let unit = entry.and_then(|entry| entry.unit.clone());
         Self { variable, value, unit, time, known: time, source: None }
+    }
+
+    /// The sex that this event records, if it does.
+    pub fn sex(&self) -> Option<Sex> {
+        match (self.variable.as_str(), self.value.as_category()?) {
+            (SEX, "female") => Some(Sex::Female),
+            (SEX, "male") => Some(Sex::Male),
+            _ => None,
+        }
+    }
+
+    /// Whether its variable can have only one value at a time.
+    pub fn excludes_others(&self) -> bool {
+        match crate::catalogue().get(&self.variable) {
+            Some(entry) => matches!(entry.kind, Kind::Quantity | Kind::Category),
+            None => self.value.number().is_some(),
+        }
     }
 
     #[must_use]

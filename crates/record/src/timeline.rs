@@ -87,11 +87,7 @@ impl Timeline {
     }
 
     pub fn sex(&self) -> Option<Sex> {
-        match self.of(SEX).next_back()?.value.as_category()? {
-            "female" => Some(Sex::Female),
-            "male" => Some(Sex::Male),
-            _ => None,
-        }
+        self.of(SEX).next_back()?.sex()
     }
 
     /// The last age recorded by `at`, in years. On a clock of dates it is brought up to `at`.

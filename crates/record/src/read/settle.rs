@@ -4,8 +4,8 @@ use std::cmp::Ordering;
 
 use super::{Conflict, Report};
 use crate::{
-    Class, Clock, DateStyle, Event, Source, Timeline, Value, catalogue,
-    catalogue::{ADMISSION, AGE, DEATH, DISCHARGE, Kind, SEX},
+    Class, Clock, DateStyle, Event, Source, Timeline, Value,
+    catalogue::{ADMISSION, AGE, DEATH, DISCHARGE, SEX},
     timeline::HOURS_PER_YEAR,
 };
 
@@ -48,7 +48,7 @@ impl Draft {
         let (mut sex, mut age) = (None, None);
         for rivals in self.events.chunk_by(same_measurement) {
             let kept = &rivals[(rivals.len() - 1) / 2];
-            let conflicting = rivals.len() > 1 && has_one_value(kept);
+            let conflicting = rivals.len() > 1 && kept.excludes_others();
             if conflicting {
                 report.conflicts.push(Conflict {
                     patient: self.id.clone(),
@@ -81,14 +81,6 @@ fn same_measurement(a: &Event, b: &Event) -> bool {
         && a.known == b.known
         && a.unit == b.unit
         && a.source == b.source
-}
-
-/// Whether the event's variable can have only one value at a time.
-fn has_one_value(event: &Event) -> bool {
-    match catalogue().get(&event.variable) {
-        Some(entry) => matches!(entry.kind, Kind::Quantity | Kind::Category),
-        None => event.value.number().is_some(),
-    }
 }
 
 fn order(a: &Event, b: &Event) -> Ordering {

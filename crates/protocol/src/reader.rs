@@ -1,0 +1,53 @@
+//! What the page asks of the worker that reads and holds the user's data.
+
+use record::read::{Mapping, Report};
+use serde::{Deserialize, Serialize};
+
+/// The most rows of any list in a reply.
+pub const MAX_ROWS: usize = 100;
+
+/// Each is answered with a `Result` of the type that it names, or of the cause of a failure.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Ask {
+    /// Reads the files sent with it: `Result<Summary, Refusal>`.
+    Read(Mapping),
+    /// The first patients whose id holds this text: `Vec<Listed>`.
+    Search(String),
+    /// The patient at this index: `Timeline`.
+    Patient(usize),
+    /// Every rejected row: `Vec<Rejected>`.
+    Rejected,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    pub patients: usize,
+    pub events: usize,
+    /// With its lists cut to [`MAX_ROWS`].
+    pub report: Report,
+    pub remarks: Vec<String>,
+    /// How many rows could not be understood.
+    pub unreadable: usize,
+    /// How the input spells each variable, for results to do the same.
+    pub spellings: std::collections::BTreeMap<record::Text, record::Spelling>,
+    /// Whether the events come from MIMIC-IV's hospital tables.
+    pub is_mimic: bool,
+}
+
+/// Why the files could not be read, and what the user could say to change that.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Refusal {
+    pub message: String,
+    /// The header, where a column could not be found in it.
+    pub columns: Vec<String>,
+}
+
+/// One line of the list of patients.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Listed {
+    pub index: usize,
+    pub patient: String,
+    pub events: usize,
+    pub first: String,
+    pub last: String,
+}
