@@ -1,1 +1,25 @@
-fn main() {}
+//! The page: views and their state. Models and file readers run in workers.
+
+mod address;
+mod browser;
+mod engine;
+mod files;
+mod import;
+mod link;
+mod models;
+mod query;
+mod state;
+mod view;
+
+use leptos::prelude::*;
+
+fn main() {
+    console_error_panic_hook::set_once();
+    document().get_element_by_id("loading").inspect(|notice| notice.remove());
+    mount_to_body(|| {
+        let page = state::Page::new();
+        provide_context(page);
+        address::follow(page);
+        view::shell()
+    });
+}

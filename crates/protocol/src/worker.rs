@@ -44,8 +44,9 @@ pub struct Measured {
     pub milliseconds: f64,
     /// Each sample's tokens.
     pub samples: Vec<Vec<u32>>,
-    /// The worker's GPU dispatches and read-backs so far.
-    pub gpu_work: serde_json::Value,
+    /// What the worker has sent to the GPU so far.
+    pub dispatches: u64,
+    pub read_backs: u64,
     /// The size of the worker's wasm memory.
     pub memory_bytes: usize,
 }

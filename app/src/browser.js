@@ -1,0 +1,96 @@
+// Glue for the browser features that are shorter to reach from JavaScript. browser.rs declares them.
+
+async function get(path) {
+  const response = await fetch(path);
+  if (!response.ok) throw new Error(`${path} gave status ${response.status}`);
+  return response;
+}
+
+export async function fetchBytes(path) {
+  return new Uint8Array(await (await get(path)).arrayBuffer());
+}
+
+const programs = new Map();
+
+async function loadProgram(name) {
+  const [glue, module] = await Promise.all([
+    get(`${name}.js`).then((response) => response.text()),
+    WebAssembly.compileStreaming(get(`${name}_bg.wasm`)),
+  ]);
+  const start = ";onmessage = (event) => wasm_bindgen.initSync({ module: event.data });";
+  return { url: URL.createObjectURL(new Blob([glue, start], { type: "text/javascript" })), module };
+}
+
+// A worker made from a blob is bound by the page's content security policy; one from a URL is not.
+export async function startWorker(name) {
+  if (!programs.has(name)) programs.set(name, loadProgram(name));
+  try {
+    const { url, module } = await programs.get(name);
+    const worker = new Worker(url, { name });
+    worker.postMessage(module);
+    return worker;
+  } catch (error) {
+    programs.delete(name);
+    throw error;
+  }
+}
+
+export async function hasFastGpu() {
+  const adapter = await navigator.gpu?.requestAdapter({ powerPreference: "high-performance" });
+  return Boolean(adapter?.features.has("timestamp-query") && !adapter.info?.isFallbackAdapter);
+}
+
+async function filesBelow(entry) {
+  if (entry.isFile) return [await new Promise((resolve, reject) => entry.file(resolve, reject))];
+  const reader = entry.createReader();
+  const files = [];
+  for (;;) {
+    const batch = await new Promise((resolve, reject) => reader.readEntries(resolve, reject));
+    if (batch.length === 0) return files.flat();
+    for (const child of batch) files.push(await filesBelow(child));
+  }
+}
+
+export function droppedFiles(transfer) {
+  const items = [...transfer.items].filter((item) => item.kind === "file");
+  const found = items.map((item) => {
+    const entry = item.webkitGetAsEntry();
+    return entry?.isDirectory ? filesBelow(entry) : [item.getAsFile()];
+  });
+  return Promise.all(found).then((lists) => lists.flat());
+}
+
+export function download(name, content) {
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(new Blob([content]));
+  link.download = name;
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}
+
+export async function downloadPng(name, svg) {
+  const image = new Image();
+  image.src = `data:image/svg+xml,${encodeURIComponent(svg)}`;
+  await image.decode();
+  const canvas = new OffscreenCanvas(3 * image.width, 3 * image.height);
+  canvas.getContext("2d").drawImage(image, 0, 0, canvas.width, canvas.height);
+  download(name, await canvas.convertToBlob());
+}
+
+// Reports an element's width as if its text were 16 pixels high, so that charts grow with the type.
+export function observeWidth(element, report) {
+  const observer = new ResizeObserver(() => {
+    const width = (element.clientWidth * 16) / parseFloat(getComputedStyle(element).fontSize);
+    if (width > 0) requestAnimationFrame(() => report(Math.round(width)));
+  });
+  observer.observe(element);
+}
+
+export function copyText(text) {
+  return navigator.clipboard.writeText(text);
+}
+
+// Where there is no service worker or no room for its cache, the page still works online.
+export function installOffline() {
+  navigator.serviceWorker?.register("service-worker.js").catch(() => {});
+}

@@ -1,0 +1,206 @@
+//! Runs jobs on the model workers, and keeps them running when a worker or the GPU fails.
+//!
+//! One worker is kept for the answers that a user waits on. The others share the long jobs.
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::HashSet,
+    rc::Rc,
+};
+
+use futures::{
+    StreamExt,
+    channel::{mpsc, oneshot},
+    lock::Mutex,
+};
+use leptos::prelude::*;
+use protocol::worker::{Job, Order};
+use serde::de::DeserializeOwned;
+use wasm_bindgen::JsValue;
+use wasm_bindgen_futures::spawn_local;
+
+use crate::{
+    browser,
+    link::{self, Link},
+    models::{ModelFile, Models},
+};
+
+const MAX_BULK_WORKERS: usize = 4;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Device {
+    Cpu,
+    Gpu,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lane {
+    Quick,
+    Bulk,
+}
+
+#[derive(Clone, Copy)]
+pub struct Engine {
+    pub models: Models,
+    /// `None` until the browser has said whether it has a GPU.
+    pub device: RwSignal<Option<Device>>,
+    /// Why the GPU was given up.
+    pub fallback: RwSignal<Option<String>>,
+    /// Notified when every question should be asked again.
+    pub again: Trigger,
+    cpu_workers: usize,
+    queues: StoredValue<Rc<Queues>, LocalStorage>,
+}
+
+struct Task {
+    file: Option<ModelFile>,
+    job: Job,
+    reply: oneshot::Sender<Result<String, String>>,
+}
+
+struct Queues {
+    lanes: [(mpsc::UnboundedSender<Task>, Mutex<mpsc::UnboundedReceiver<Task>>); 2],
+    /// Held during a quick job, so that bulk jobs start after it.
+    precedence: Mutex<()>,
+    bulk_workers: Cell<usize>,
+    /// A worker that started while the first model was still on its way.
+    spare: RefCell<Option<Link>>,
+}
+
+/// A running worker, with the models that it has open.
+struct Session {
+    link: Link,
+    device: Device,
+    opened: HashSet<u32>,
+}
+
+impl Engine {
+    /// `?device=cpu` or `?device=webgpu` and `?workers=N` in the address override the defaults.
+    pub fn start() -> Self {
+        let query = window().location().search().unwrap_or_default();
+        let cores = window().navigator().hardware_concurrency() as usize;
+        let asked = browser::parameter(&query, "workers").and_then(|count| count.parse().ok());
+        let lanes = [(); 2].map(|()| {
+            let (sender, receiver) = mpsc::unbounded();
+            (sender, Mutex::new(receiver))
+        });
+        let (precedence, bulk_workers, spare) = Default::default();
+        let engine = Self {
+            models: Models::new(),
+            device: RwSignal::new(None),
+            fallback: RwSignal::new(None),
+            again: Trigger::new(),
+            cpu_workers: asked.unwrap_or(cores).clamp(1, MAX_BULK_WORKERS),
+            queues: StoredValue::new_local(Rc::new(Queues {
+                lanes,
+                precedence,
+                bulk_workers,
+                spare,
+            })),
+        };
+        spawn_local(async move {
+            let choose = async {
+                match browser::parameter(&query, "device") {
+                    Some(device) => device == "webgpu",
+                    None => browser::has_fast_gpu().await.is_ok_and(|has| has.is_truthy()),
+                }
+            };
+            let (is_gpu, link) = futures::future::join(choose, Link::start("model")).await;
+            engine.queues.get_value().spare.replace(link.ok());
+            engine.use_device(if is_gpu { Device::Gpu } else { Device::Cpu });
+            engine.serve(Lane::Quick).await;
+        });
+        engine
+    }
+
+    pub fn use_device(self, device: Device) {
+        self.device.set(Some(device));
+        let queues = self.queues.get_value();
+        while queues.bulk_workers.get() < self.workers() {
+            queues.bulk_workers.update(|count| count + 1);
+            spawn_local(self.serve(Lane::Bulk));
+        }
+    }
+
+    /// How many bulk jobs run at once.
+    pub fn workers(self) -> usize {
+        if self.device.get_untracked() == Some(Device::Gpu) { 1 } else { self.cpu_workers }
+    }
+
+    /// Does a job with the model called `model`. Dropping the future cancels a job that is waiting.
+    pub async fn run<T: DeserializeOwned>(
+        self,
+        lane: Lane,
+        model: &str,
+        job: Job,
+    ) -> Result<T, String> {
+        let queues = self.queues.get_value();
+        let file = if matches!(job, Job::Measure(_)) {
+            None
+        } else {
+            Some(self.models.file(model).await?)
+        };
+        let _precedence = Some(queues.precedence.lock().await).filter(|_| lane == Lane::Quick);
+        let (reply, answer) = oneshot::channel();
+        let stopped = "the workers have stopped";
+        queues.lanes[lane as usize]
+            .0
+            .unbounded_send(Task { file, job, reply })
+            .map_err(|_| stopped)?;
+        link::open(&answer.await.map_err(|_| stopped)??)
+    }
+
+    async fn serve(self, lane: Lane) {
+        let queues = self.queues.get_value();
+        let (sender, receiver) = &queues.lanes[lane as usize];
+        let mut session = None;
+        loop {
+            let Some(task) = receiver.lock().await.next().await else { return };
+            if lane == Lane::Bulk && queues.bulk_workers.get() > self.workers() {
+                queues.bulk_workers.update(|count| count - 1);
+                let _ = sender.unbounded_send(task);
+                return;
+            }
+            if !task.reply.is_canceled() {
+                let mut outcome = self.attempt(&mut session, &task).await;
+                if outcome.is_err() {
+                    outcome = self.attempt(&mut session, &task).await;
+                }
+                let _ = task
+                    .reply
+                    .send(outcome.map_err(|cause| format!("the model could not run ({cause})")));
+            }
+        }
+    }
+
+    /// After a failure the worker is gone, and the next attempt is on the CPU.
+    async fn attempt(self, slot: &mut Option<Session>, task: &Task) -> Result<String, String> {
+        let device = self.device.get_untracked().unwrap_or(Device::Cpu);
+        let mut session = match slot.take().filter(|session| session.device == device) {
+            Some(session) => session,
+            None => {
+                let spare = self.queues.get_value().spare.take();
+                let link = match spare {
+                    Some(link) => link,
+                    None => Link::start("model").await?,
+                };
+                Session { link, device, opened: HashSet::new() }
+            }
+        };
+        let model = task.file.as_ref().map_or(0, |file| file.id);
+        let new_file = task.file.as_ref().filter(|_| session.opened.insert(model));
+        let attachment = new_file.map_or(JsValue::UNDEFINED, |file| file.bytes.clone().into());
+        let order = Order { gpu: device == Device::Gpu, model, job: task.job.clone() };
+        let message = serde_json::to_string(&order).map_err(|error| error.to_string())?;
+        let outcome = session.link.call(&message, &attachment).await;
+        match &outcome {
+            Ok(_) => *slot = Some(session),
+            Err(cause) if device == Device::Gpu => {
+                self.fallback.set(Some(cause.clone()));
+                self.use_device(Device::Cpu);
+            }
+            Err(_) => {}
+        }
+        outcome
+    }
+}

@@ -1,0 +1,54 @@
+//! The line to one Web Worker, which answers one message at a time.
+
+use futures::{StreamExt, channel::mpsc};
+use gloo::events::EventListener;
+use js_sys::Array;
+use serde::de::DeserializeOwned;
+use wasm_bindgen::{JsCast, JsValue};
+use web_sys::{MessageEvent, Worker};
+
+use crate::browser;
+
+/// Dropping it ends the worker.
+pub struct Link {
+    worker: Worker,
+    replies: mpsc::UnboundedReceiver<Result<String, String>>,
+    _listeners: [EventListener; 2],
+}
+
+impl Link {
+    /// Starts the worker program called `name`.
+    pub async fn start(name: &str) -> Result<Self, String> {
+        let worker = browser::start_worker(name).await.map_err(browser::cause)?;
+        let (sender, replies) = mpsc::unbounded();
+        let listeners = ["message", "error"].map(|kind| {
+            let sender = sender.clone();
+            EventListener::new(&worker, kind, move |event| {
+                // A reply is a string. Anything else is an error, after which the worker is unsound.
+                let data = event.dyn_ref().map_or_else(|| event.into(), MessageEvent::data);
+                let _ = sender.unbounded_send(data.as_string().ok_or_else(|| browser::cause(data)));
+            })
+        });
+        Ok(Self { worker, replies, _listeners: listeners })
+    }
+
+    /// Sends JSON and gives the JSON that comes back. After an error the link is of no more use.
+    pub async fn call(&mut self, message: &str, attachment: &JsValue) -> Result<String, String> {
+        self.worker
+            .post_message(&Array::of2(&message.into(), attachment))
+            .map_err(browser::cause)?;
+        self.replies.next().await.ok_or("the worker has gone")?
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.worker.terminate();
+    }
+}
+
+/// Opens a worker's reply, which is a result or the cause of a refusal.
+pub fn open<T: DeserializeOwned>(reply: &str) -> Result<T, String> {
+    serde_json::from_str(reply)
+        .map_err(|error| format!("the model gave no usable answer ({error})"))?
+}

@@ -1,0 +1,177 @@
+//! The frame of the page: header, messages, the case or the data, dialogs and the keyboard.
+
+mod author;
+mod cohort;
+mod data;
+mod dialog;
+mod finding_form;
+mod forecast;
+mod header;
+mod mapping;
+mod pathway;
+mod story;
+mod widget;
+
+use leptos::{ev, prelude::*};
+use protocol::worker::{About, Knows};
+use wasm_bindgen::JsCast;
+use wasm_bindgen_futures::{JsFuture, spawn_local};
+use web_sys::{Element, KeyboardEvent};
+
+use crate::{
+    browser, files,
+    query::{Query, Status},
+    state::{Mode, Page, page},
+};
+
+/// Long enough for the first answers to have the network to themselves.
+const OFFLINE_DELAY_MS: u32 = 5000;
+
+/// The model of the case in view.
+#[derive(Clone, Copy)]
+struct Model {
+    query: Query<(String, About)>,
+    /// `None` while it is loading.
+    about: Memo<Option<About>>,
+}
+
+fn model() -> Model {
+    expect_context()
+}
+
+impl Model {
+    fn new(page: Page) -> Self {
+        let name = Memo::new(move |_| page.case.read().model.clone());
+        let describe = move |name: String, _| async move {
+            Ok((name.clone(), files::describe(page, name).await?))
+        };
+        let query = Query::new(move || Some(name.get()), describe);
+        let about = Memo::new(move |_| {
+            query.get().filter(|loaded| loaded.0 == *name.read()).map(|loaded| loaded.1.clone())
+        });
+        Self { query, about }
+    }
+
+    /// The sentence that goes with every prediction.
+    fn source(self) -> String {
+        self.about.read().as_ref().map(source).unwrap_or_default()
+    }
+}
+
+fn source(About { card, .. }: &About) -> String {
+    format!(
+        "The {} model learned from {}. It is not a medical device.",
+        card.name, card.learned_from
+    )
+}
+
+pub fn shell() -> impl IntoView {
+    let page = page();
+    let model = Model::new(page);
+    provide_context(model);
+    listen(page);
+    Effect::new(move |done: Option<bool>| {
+        let is_due = done != Some(true) && model.about.read().is_some();
+        if is_due {
+            gloo::timers::callback::Timeout::new(OFFLINE_DELAY_MS, browser::install_offline)
+                .forget();
+        }
+        is_due || done == Some(true)
+    });
+    let shows_data = Memo::new(move |_| page.mode.get() == Mode::Data);
+    let message = move || {
+        page.message.get().map(|text| {
+            view! {
+                <p class="notice problem">{text} <button on:click=move |_| page.message.set(None)>"Dismiss"</button></p>
+            }
+        })
+    };
+    view! {
+        <div class="page" class:presenting=move || page.mode.get() == Mode::Present>
+            {header::header()}
+            <div role="alert">{message}</div>
+            {move || if shows_data.get() { data::screen().into_any() } else { case().into_any() }}
+            {dialog::dialogs()}
+        </div>
+    }
+}
+
+fn case() -> impl IntoView {
+    let (page, model) = (page(), model());
+    let place = Memo::new(move |_| page.place.get());
+    let story = move || {
+        place.track();
+        untrack(story::story)
+    };
+    let results = move || {
+        place.track();
+        let about = model.about.get();
+        untrack(|| match about.map(|about| about.knows) {
+            Some(Knows::Pathway(description)) => pathway::results(description).into_any(),
+            Some(Knows::Forecast(description)) => forecast::results(description).into_any(),
+            None => waiting().into_any(),
+        })
+    };
+    view! { <main class="case">{story} <div class="results">{results}</div></main> }
+}
+
+fn waiting() -> impl IntoView {
+    let status = model().query.status;
+    move || {
+        match status.get() {
+        Status::Failed(cause) => view! { <section class="panel wide">{widget::failure(&cause)}</section> }.into_any(),
+        _ => view! {
+            <section class="panel wide waiting" aria-busy="true">
+                <p role="status">"Loading the model into this tab. You can step through the case meanwhile."</p>
+            </section>
+        }
+        .into_any(),
+    }
+    }
+}
+
+fn listen(page: Page) {
+    window_event_listener(ev::keydown, move |event| untrack(|| on_key(page, &event)));
+    window_event_listener(ev::dragover, |event| event.prevent_default());
+    window_event_listener(ev::drop, move |event| {
+        event.prevent_default();
+        let Some(found) = event.data_transfer().as_ref().map(browser::dropped_files) else {
+            return;
+        };
+        spawn_local(async move {
+            let found = JsFuture::from(found).await.map_err(browser::cause);
+            page.report(found.map(|found| files::open(page, found.unchecked_into())));
+        });
+    });
+    window_event_listener(ev::beforeunload, move |event| {
+        if page.is_unsaved.get_untracked() {
+            event.prevent_default();
+        }
+    });
+}
+
+fn on_key(page: Page, event: &KeyboardEvent) {
+    let target = event.target().and_then(|target| target.dyn_into::<Element>().ok());
+    let is_in = |selector| {
+        target
+            .as_ref()
+            .is_some_and(|target| target.closest(selector).is_ok_and(|found| found.is_some()))
+    };
+    let (mode, has_control) = (page.mode.get(), event.ctrl_key() || event.meta_key());
+    let is_typing = is_in("input, textarea, select, .scroll");
+    if is_in("dialog") || mode == Mode::Data || event.alt_key() {
+        return;
+    }
+    match (event.key().as_str(), has_control) {
+        ("PageDown", false) if mode == Mode::Present => page.forward(),
+        ("PageUp", false) if mode == Mode::Present => page.back(),
+        ("Escape", _) if mode == Mode::Present => page.set_mode(Mode::Explore),
+        _ if is_typing => return,
+        ("ArrowRight", false) => page.forward(),
+        ("ArrowLeft", false) => page.back(),
+        ("z", true) => page.change_history(lesson::History::undo),
+        ("Z" | "y", true) => page.change_history(lesson::History::redo),
+        _ => return,
+    }
+    event.prevent_default();
+}

@@ -1,0 +1,223 @@
+//! What a forecaster expects of the patient, from a moment that the user can move.
+
+mod controls;
+mod series;
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use leptos::prelude::*;
+use lesson::Case;
+use protocol::{
+    forecast::{Description, Forecast, Importance, Request},
+    worker::Job,
+};
+use record::{Event, Timeline, Value, catalogue::name_key};
+
+use super::widget::{answer, answer_with, bar_row, bars, hint, notes, panel};
+use crate::{
+    engine::{Engine, Lane},
+    query::Query,
+    state::{Mode, page},
+};
+
+const THERAPY: &str = "Therapy";
+/// Enough for chances with a standard error of 5 points at most.
+const SAMPLES: u32 = 100;
+/// A model with more targets than this starts with its first few.
+const MAX_CHARTS: usize = 6;
+const FIRST_CHARTS: usize = 4;
+
+#[derive(Clone, PartialEq)]
+struct Question {
+    model: String,
+    timeline: Arc<Timeline>,
+    request: Request,
+}
+
+impl Question {
+    async fn forecast(&self, engine: Engine, lane: Lane, samples: u32) -> Result<Forecast, String> {
+        let job = Job::Forecast(
+            Timeline::clone(&self.timeline),
+            Request { samples, ..self.request.clone() },
+        );
+        engine.run(lane, &self.model, job).await
+    }
+}
+
+/// What the user has chosen to see.
+#[derive(Clone, Copy)]
+struct Choices {
+    variables: RwSignal<Vec<String>>,
+    /// The variables whose history is kept from the model.
+    hidden: RwSignal<BTreeSet<String>>,
+    /// The therapy to compare with, if not empty.
+    therapy: RwSignal<String>,
+    shows_samples: RwSignal<bool>,
+    shows_observed: RwSignal<bool>,
+}
+
+/// What the panels share.
+#[derive(Clone, Copy)]
+struct Reading {
+    known: StoredValue<Description>,
+    choices: Choices,
+    /// The whole record, what follows the origin included.
+    timeline: Memo<Arc<Timeline>>,
+    origin: Memo<f64>,
+    forecast: Query<Forecast>,
+    comparison: Query<Forecast>,
+    /// Whether the class has yet to see the forecast.
+    is_withheld: Memo<bool>,
+}
+
+impl Reading {
+    /// How far the patient's clock moves in `units` of the model's time.
+    fn ticks(self, units: fn(&Description) -> f64) -> f64 {
+        let known = self.known.read_value();
+        units(&known) * self.timeline.read().clock.ticks_per_unit(known.unit_hours)
+    }
+
+    /// Moves the origin to the model's step that is nearest `time`.
+    fn move_origin(self, at: RwSignal<Option<f64>>, time: f64) {
+        let (timeline, step, origin) =
+            (self.timeline.get(), self.ticks(|known| known.step), self.origin.get());
+        let (Some(first), Some(last)) = (timeline.events.first(), timeline.last_known()) else {
+            return;
+        };
+        let steps = |time: f64| (time - origin) / step;
+        let steps = steps(time).round().min(steps(last).ceil()).max(steps(first.time).ceil());
+        at.set(Some(origin + steps * step));
+    }
+}
+
+pub fn results(description: Description) -> impl IntoView {
+    let page = page();
+    let shown = if description.targets.len() > MAX_CHARTS { FIRST_CHARTS } else { MAX_CHARTS };
+    let choices = Choices {
+        variables: RwSignal::new(description.targets.iter().take(shown).cloned().collect()),
+        hidden: RwSignal::default(),
+        therapy: RwSignal::default(),
+        shows_samples: RwSignal::default(),
+        shows_observed: RwSignal::default(),
+    };
+    let timeline = Memo::new(move |_| Arc::new(page.case.read().timeline(page.stage.get())));
+    let origin = Memo::new(move |_| page.moment().or(timeline.read().last_known()).unwrap_or(0.0));
+    let about = move |timeline: Timeline| {
+        let request = Request {
+            at: Some(origin.get()),
+            variables: choices.variables.get(),
+            ..Request::default()
+        };
+        let is_empty = timeline.events.is_empty() || request.variables.is_empty();
+        (!is_empty).then(|| Question {
+            model: page.case.read().model.clone(),
+            timeline: Arc::new(timeline),
+            request,
+        })
+    };
+    let visible = move || {
+        let (hidden, origin) = (choices.hidden.read(), origin.get());
+        timeline
+            .read()
+            .filtered(|event| event.known > origin || !hidden.contains(event.variable.as_str()))
+    };
+    let question = Memo::new(move |_| about(visible()));
+    let other = move || {
+        let other = match choices.therapy.get() {
+            therapy if !therapy.is_empty() => with_therapy(visible(), &therapy),
+            _ => page
+                .unedited
+                .read()
+                .as_deref()
+                .unwrap_or(&*page.case.read() as &Case)
+                .timeline(page.stage.get()),
+        };
+        about(other).filter(|other| Some(other) != question.read().as_ref())
+    };
+    let engine = page.engine;
+    // The bands need no samples, so they are shown first.
+    let in_two_parts = move |question: Question, query: Query<Forecast>| async move {
+        query.show_part(question.forecast(engine, Lane::Quick, 0).await?);
+        question.forecast(engine, Lane::Bulk, SAMPLES).await
+    };
+    let reading = Reading {
+        known: StoredValue::new(description),
+        choices,
+        timeline,
+        origin,
+        forecast: Query::new(move || question.get(), in_two_parts),
+        comparison: Query::new(other, move |other: Question, _| async move {
+            other.forecast(engine, Lane::Quick, 0).await
+        }),
+        is_withheld: Memo::new(move |_| {
+            page.mode.get() == Mode::Present && !page.is_revealed.get()
+        }),
+    };
+    Effect::new(move || page.unknown.set(unknown(&reading.known.read_value(), &timeline.read())));
+
+    let names = Memo::new(move |_| {
+        let names = |forecast: Arc<Forecast>| {
+            Vec::from_iter(forecast.series.iter().map(|series| series.variable.clone()))
+        };
+        reading.forecast.get().map(names).unwrap_or_default()
+    });
+    let charts = move || {
+        view! {
+            {move || reading.forecast.get().map(|forecast| notes(&forecast.notes))}
+            <div class="charts"><For each=move || names.get() key=String::clone children=move |name| series::card(reading, name) /></div>
+        }
+    };
+    view! {
+        {controls::origin(reading)}
+        <div class="wide">{answer(reading.forecast, charts)}</div>
+        <div class="contents" hidden=move || reading.is_withheld.get()>
+            {controls::what_if(reading)}
+            {inputs(question)}
+        </div>
+    }
+}
+
+/// The same record with every dose of therapy changed to `therapy`.
+fn with_therapy(mut timeline: Timeline, therapy: &str) -> Timeline {
+    let doses = timeline.events.iter_mut().filter(|event| event.variable == THERAPY);
+    doses.for_each(|event| event.value = Value::category(therapy));
+    timeline
+}
+
+/// The last events whose variable the model does not read.
+fn unknown(known: &Description, timeline: &Timeline) -> Vec<Event> {
+    const MAX_EVENTS: usize = 500;
+    let always = ["Age", "Sex", "Admission", "Discharge"].map(name_key);
+    let names = BTreeSet::from_iter(
+        known.units.keys().chain(known.categories.keys()).map(|name| name_key(name)).chain(always),
+    );
+    timeline
+        .events
+        .iter()
+        .rev()
+        .take(MAX_EVENTS)
+        .filter(|event| !names.contains(&name_key(&event.variable)))
+        .cloned()
+        .collect()
+}
+
+fn inputs(question: Memo<Option<Question>>) -> AnyView {
+    const MAX_ROWS: usize = 6;
+    let engine = page().engine;
+    let rank = move |question: Question, _| async move {
+        let job = Job::Importance(Timeline::clone(&question.timeline), question.request);
+        engine.run::<Vec<Importance>>(Lane::Bulk, &question.model, job).await
+    };
+    let list = |ranked: Arc<Vec<Importance>>| {
+        let most = ranked.first().map_or(1.0, |input| input.shift);
+        let row = |input: &Importance| {
+            bar_row(input.variable.clone(), input.shift / most, "", format!("{:.2}", input.shift))
+        };
+        bars(ranked.iter().take(MAX_ROWS).map(row))
+    };
+    let body = view! {
+        {hint("How far the forecast moves when each input is taken away, in standard deviations.")}
+        {answer_with(Query::new(move || question.get(), rank), list)}
+    };
+    panel("Inputs that matter most", "", body)
+}

@@ -1,0 +1,122 @@
+//! Lets the user say what her own columns and codes mean, and save that for next time.
+
+use leptos::prelude::*;
+use record::{
+    DateOrder, catalogue,
+    read::{DecimalMark, Mapping, Role, Target, VariableRead},
+};
+
+use super::widget::{self, button, count, hint, select};
+use crate::{browser, state::page};
+
+const ROLES: [(Role, &str); 6] = [
+    (Role::Patient, "Patient column"),
+    (Role::Time, "Time column"),
+    (Role::Variable, "Variable column"),
+    (Role::Value, "Value column"),
+    (Role::Unit, "Unit column"),
+    (Role::Known, "Result time column"),
+];
+const AUTOMATIC: &str = "From the file";
+
+pub fn panel(columns: Vec<String>, variables: Vec<VariableRead>, is_needed: bool) -> AnyView {
+    let page = page();
+    let draft = RwSignal::new(page.importer.mapping.get_untracked());
+    let column = |(role, label): (Role, &'static str)| {
+        let options = std::iter::once(String::new())
+            .chain(columns.iter().filter(|name| !name.is_empty()).cloned())
+            .collect();
+        let chosen = move || draft.read().columns.get(&role).cloned().unwrap_or_default();
+        let choose = move |name: String| {
+            let columns = &mut draft.write().columns;
+            let _ =
+                if name.is_empty() { columns.remove(&role) } else { columns.insert(role, name) };
+        };
+        (!columns.is_empty()).then(|| select(label, AUTOMATIC, options, chosen, choose))
+    };
+    let orders = [("Day first", DateOrder::DayFirst), ("Month first", DateOrder::MonthFirst)];
+    let marks = [("Point", DecimalMark::Point), ("Comma", DecimalMark::Comma)];
+    let save = move || {
+        page.report(draft.read().to_toml().map(|text| browser::download("mapping.toml", &text)))
+    };
+    let list = (!variables.is_empty()).then(|| {
+        view! {
+            <div class="scroll" tabindex="0" role="group" aria-label="Variables">
+                <table class="grid">
+                    <thead><tr><th>"In your file"</th><th>"Events"</th><th>"Read as"</th><th>"Unit, where rows give none"</th></tr></thead>
+                    <tbody>{variables.into_iter().map(|read| variable(read, draft)).collect_view()}</tbody>
+                </table>
+            </div>
+            <datalist id="catalogue">{catalogue().variables().iter().map(|entry| view! { <option value=entry.name.to_string()></option> }).collect_view()}</datalist>
+        }
+    });
+    let advice = if is_needed {
+        "If the message asks for a column or a date order, give it here."
+    } else {
+        "Change what was misread. The wardcast command takes the saved file as --mapping."
+    };
+    let body = view! {
+        {hint(advice)}
+        <div class="row">
+            {ROLES.map(column).into_iter().collect_view()}
+            {setting("Dates such as 01/02/2024", orders, draft, |mapping| &mut mapping.date_order)}
+            {setting("Decimal mark", marks, draft, |mapping| &mut mapping.decimal_mark)}
+        </div>
+        {list}
+        <div class="row">
+            <button class="primary" on:click=move |_| page.importer.remap(|mapping| *mapping = draft.get_untracked())>"Read again"</button>
+            {button("Save the mapping", save)}
+        </div>
+    };
+    widget::panel("Columns and codes", "", body)
+}
+
+fn setting<T: Copy + PartialEq + Send + Sync + 'static>(
+    label: &'static str,
+    choices: [(&'static str, T); 2],
+    draft: RwSignal<Mapping>,
+    field: fn(&mut Mapping) -> &mut Option<T>,
+) -> AnyView {
+    let options =
+        std::iter::once("").chain(choices.map(|(name, _)| name)).map(str::to_owned).collect();
+    let chosen = move || {
+        let value = *field(&mut draft.get());
+        choices.iter().find(|(_, own)| Some(*own) == value).map_or("", |(name, _)| name).to_owned()
+    };
+    let choose = move |name: String| {
+        *field(&mut draft.write()) =
+            choices.iter().find(|(own, _)| *own == name).map(|(_, value)| *value)
+    };
+    select(label, AUTOMATIC, options, chosen, choose)
+}
+
+fn variable(read: VariableRead, draft: RwSignal<Mapping>) -> impl IntoView {
+    let VariableRead { spelling, unit, variable, catalogued, assumed_unit, events } = read;
+    let given =
+        draft.read_untracked().variables.get(&spelling).and_then(|target| target.unit.clone());
+    let own = StoredValue::new((spelling.clone(), variable.clone()));
+    let change = move |set: fn(&mut Target, String)| {
+        move |event| {
+            let ((spelling, name), text) = (own.get_value(), event_target_value(&event));
+            draft.update(|mapping| {
+                let target = mapping
+                    .variables
+                    .entry(spelling.clone())
+                    .or_insert(Target { name, unit: None });
+                set(target, text.trim().to_owned());
+                mapping.variables.retain(|_, target| !target.name.is_empty());
+            });
+        }
+    };
+    view! {
+        <tr>
+            <td>{format!("{spelling} {unit}")}{(!catalogued).then(|| view! { " " <span class="tag">"not in the catalogue"</span> })}</td>
+            <td>{count(events)}</td>
+            <td><input list="catalogue" aria-label=format!("Read {spelling} as") value=variable on:change=change(|target, name| target.name = name) /></td>
+            <td>
+                <input aria-label=format!("Unit of {spelling}") placeholder=assumed_unit value=given
+                    on:change=change(|target, unit| target.unit = Some(unit).filter(|unit| !unit.is_empty())) />
+            </td>
+        </tr>
+    }
+}

@@ -1,0 +1,153 @@
+//! Why the differential stands as it does, and what to do next.
+
+use std::sync::Arc;
+
+use leptos::prelude::*;
+use lesson::{
+    rules,
+    words::{self, percent},
+};
+use protocol::{
+    pathway::{Influence, PossibleResult, Prediction, TestValue},
+    worker::Job,
+};
+
+use super::{Answered, Reading};
+use crate::{
+    state::{Mode, page},
+    view::widget::{answer_with, bar, bar_row, bars, hint, panel, probability_row, select},
+};
+
+const MAX_ROWS: usize = 5;
+/// A factor on the odds that fills a bar.
+const LARGE_FACTOR: f64 = 30.0;
+
+pub fn influences(reading: Reading) -> AnyView {
+    let (page, chosen) = (page(), RwSignal::new(String::new()));
+    let labels = move || {
+        Vec::from_iter(reading.known.read_value().diagnoses.iter().map(|known| known.label.clone()))
+    };
+    let list = move |answer: Arc<Answered<Vec<Influence>>>| {
+        let leader = reading
+            .prediction
+            .get()
+            .and_then(|now| Some(now.value.differential.first()?.label.clone()));
+        let label =
+            Some(chosen.get()).filter(|label| !label.is_empty()).or(leader).unwrap_or_default();
+        let diagnosis = labels().iter().position(|own| *own == label).unwrap_or(0);
+        let ratio = |influence: &Influence| {
+            Some((
+                answer.timeline.events.get(influence.event)?,
+                *influence.odds_ratios.get(diagnosis)?,
+            ))
+        };
+        let mut ratios = Vec::from_iter(answer.value.iter().filter_map(ratio));
+        ratios.sort_by(|a, b| b.1.ln().abs().total_cmp(&a.1.ln().abs()));
+        let row = |(event, ratio): (_, f64)| {
+            let (size, class) =
+                (ratio.ln().abs() / LARGE_FACTOR.ln(), if ratio < 1.0 { "against" } else { "" });
+            bar_row(words::finding(event, page.system.get()), size, class, words::factor(ratio))
+        };
+        view! {
+            {hint(format!("The odds of {label} with each finding, against without it."))}
+            {bars(ratios.into_iter().take(MAX_ROWS).map(row))}
+        }
+    };
+    let options = std::iter::once(String::new()).chain(labels()).collect();
+    let body = view! {
+        {answer_with(reading.follow(Job::Influences), list)}
+        <div class="row options">{select("For", "The likeliest diagnosis", options, move || chosen.get(), move |label| chosen.set(label))}</div>
+    };
+    panel("What moved it", "", body)
+}
+
+pub fn tests(reading: Reading) -> AnyView {
+    let page = page();
+    let list = move |answer: Arc<Answered<Vec<TestValue>>>| {
+        let vote = reading.vote.get().filter(|_| page.mode.get() == Mode::Present);
+        let mut tests = Vec::from_iter(&answer.value);
+        tests.sort_by(|a, b| b.information_bits.total_cmp(&a.information_bits));
+        let Some(most) = tests.first().map(|test| test.information_bits.max(0.5)) else {
+            return hint("No test is left to order.");
+        };
+        let row = |(rank, test): (usize, &TestValue)| {
+            let is_vote = vote.as_ref() == Some(&test.test);
+            let results = test
+                .results
+                .iter()
+                .take(MAX_ROWS)
+                .map(|result| view! { <li>{consequence(reading, result)}</li> });
+            (rank < MAX_ROWS || is_vote).then(|| {
+                view! {
+                    <details class="test">
+                        <summary>
+                            <span>{test.test.clone()}{is_vote.then(|| view! { " " <span class="tag vote">"the class"</span> })}</span>
+                            {bar(test.information_bits / most, "")}
+                            <span class="figure">{format!("{:.2} bits", test.information_bits)}</span>
+                        </summary>
+                        <ul>{results.collect_view()}</ul>
+                    </details>
+                }
+            })
+        };
+        view! {
+            {hint("How much each result is expected to narrow the differential, leaving aside risk and cost. Open one for its results.")}
+            {tests.into_iter().enumerate().filter_map(row).collect_view()}
+        }
+        .into_any()
+    };
+    panel("Which test would tell most", "", answer_with(reading.follow(Job::TestValues), list))
+}
+
+/// A result's chance, and the diagnosis that would then lead.
+fn consequence(reading: Reading, result: &PossibleResult) -> String {
+    let known = reading.known.read_value();
+    let leader = known.diagnoses.iter().zip(&result.differential).max_by(|a, b| a.1.total_cmp(b.1));
+    let then = leader.map(|(diagnosis, &probability)| {
+        format!(" → {} {}", diagnosis.label, percent(probability))
+    });
+    format!("{} ({}){}", result.label, percent(result.probability), then.unwrap_or_default())
+}
+
+pub fn next_steps(reading: Reading, is_wide: bool) -> AnyView {
+    let list = |answer: Arc<Answered<Prediction>>| {
+        match &answer.value.next[..] {
+        [] => hint("The visit is over."),
+        steps => view! {
+            {hint("What came next in records like this one. It is usual care, not advice.")}
+            {bars(steps.iter().take(MAX_ROWS).map(|step| probability_row(step.label.clone(), step.probability)))}
+        }
+        .into_any(),
+    }
+    };
+    panel(
+        "Likely next steps",
+        if is_wide { "wide" } else { "" },
+        answer_with(reading.prediction, list),
+    )
+}
+
+pub fn rules(reading: Reading) -> AnyView {
+    let verdicts = Memo::new(move |_| {
+        let visit = |question: &super::Question| {
+            question.timeline.last_known().map(|at| rules::apply(&question.timeline.visit_at(at)))
+        };
+        reading.question.read().as_ref().and_then(visit).unwrap_or_default()
+    });
+    let row = |verdict: rules::Verdict| {
+        view! { <tr><th scope="row">{verdict.rule}</th><td><strong>{verdict.result}</strong>{hint(verdict.working)}</td></tr> }
+    };
+    let body = move || {
+        match verdicts.get() {
+        verdicts if verdicts.is_empty() => {
+            hint("HEART, the 0/1-hour troponin rule, Wells, PERC, age-adjusted D-dimer and ADD-RS appear here once the case has their inputs.")
+        }
+        verdicts => view! {
+            {hint("Worked out from the findings, without the model. What the case does not mention counts as absent.")}
+            <table class="rules"><tbody>{verdicts.into_iter().map(row).collect_view()}</tbody></table>
+        }
+        .into_any(),
+    }
+    };
+    panel("Decision rules", "", body)
+}

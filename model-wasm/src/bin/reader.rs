@@ -1,0 +1,124 @@
+//! The worker that reads the user's files and holds the patients. It loads on the first import.
+
+use std::io::{self, Read};
+
+use anyhow::{Context, Result};
+use js_sys::{Array, Uint8Array};
+use protocol::reader::{Ask, Listed, MAX_ROWS, Refusal, Summary};
+use record::{
+    Timeline,
+    read::{self, Cause, Import, Input, Mapping, Options, Report},
+};
+use wardcast_worker::{reply, serve};
+use wasm_bindgen::{JsCast, JsValue};
+use web_sys::{File, FileReaderSync};
+
+/// About 1 GiB of events, well inside what wasm can address.
+const MAX_EVENTS: usize = 20_000_000;
+const CHUNK_BYTES: f64 = (1 << 20) as f64;
+
+fn main() {
+    serve(None, answer);
+}
+
+async fn answer(held: &mut Option<Import>, ask: Ask, attachment: JsValue) -> Result<String> {
+    if let Ask::Read(mapping) = ask {
+        return reply(import(&attachment, mapping).map(|import| summarise(held.insert(import))));
+    }
+    let Import { cohort, report } = held.as_ref().context("no data is open")?;
+    match ask {
+        Ask::Search(text) => {
+            let text = text.trim().to_lowercase();
+            let patients = cohort.timelines.iter().enumerate();
+            let found =
+                patients.filter(|(_, timeline)| timeline.patient.to_lowercase().contains(&text));
+            reply(Vec::from_iter(found.take(MAX_ROWS).map(list)))
+        }
+        Ask::Patient(index) => {
+            reply(cohort.timelines.get(index).context("there is no such patient")?)
+        }
+        Ask::Rejected | Ask::Read(_) => reply(&report.rejected),
+    }
+}
+
+fn import(files: &JsValue, mapping: Mapping) -> Result<Import, Refusal> {
+    let input = |file: File| {
+        Input::new(file.name(), file.size() as u64, move || {
+            Ok(Box::new(Chunks { file: file.clone(), offset: 0.0, chunk: io::Cursor::default() }))
+        })
+    };
+    let mut inputs: Vec<_> =
+        Array::from(files).iter().map(File::unchecked_from_js).map(input).collect();
+    inputs.sort_by(|a, b| a.name.cmp(&b.name));
+    let options = Options { mapping, max_events: Some(MAX_EVENTS), ..Options::default() };
+    read::inputs(&inputs, &options).map_err(|error| Refusal {
+        message: error.to_string(),
+        columns: if let Cause::MissingColumn { columns, .. } = error.cause {
+            columns
+        } else {
+            Vec::new()
+        },
+    })
+}
+
+fn summarise(Import { cohort, report }: &Import) -> Summary {
+    fn head<T: Clone>(list: &[T]) -> Vec<T> {
+        list.iter().take(MAX_ROWS).cloned().collect()
+    }
+    Summary {
+        patients: cohort.timelines.len(),
+        events: cohort.event_count(),
+        remarks: report.remarks(),
+        unreadable: report.rejected.iter().filter(|row| row.unreadable).count(),
+        is_mimic: cohort
+            .timelines
+            .iter()
+            .take(1)
+            .flat_map(|timeline| &timeline.events)
+            .any(|event| event.source.is_some()),
+        spellings: cohort.spellings.clone(),
+        report: Report {
+            rejected: head(&report.rejected),
+            conflicts: head(&report.conflicts),
+            variables: head(&report.variables),
+            columns: report.columns.clone(),
+            skipped_files: head(&report.skipped_files),
+            ..*report
+        },
+    }
+}
+
+fn list((index, timeline): (usize, &Timeline)) -> Listed {
+    let format =
+        |time: Option<f64>| time.map(|time| timeline.clock.format(time)).unwrap_or_default();
+    Listed {
+        index,
+        patient: timeline.patient.clone(),
+        events: timeline.events.len(),
+        first: format(timeline.events.first().map(|event| event.time)),
+        last: format(timeline.last_known()),
+    }
+}
+
+/// A file of the user's, read a piece at a time so that a large one need not fit in memory.
+struct Chunks {
+    file: File,
+    offset: f64,
+    chunk: io::Cursor<Vec<u8>>,
+}
+
+impl Read for Chunks {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.chunk.position() >= self.chunk.get_ref().len() as u64
+            && self.offset < self.file.size()
+        {
+            let piece = self.file.slice_with_f64_and_f64(self.offset, self.offset + CHUNK_BYTES);
+            let bytes = piece.and_then(|piece| FileReaderSync::new()?.read_as_array_buffer(&piece));
+            let bytes = bytes
+                .map_err(|_| io::Error::other("the browser could not read it; choose it again"))?;
+            self.chunk = io::Cursor::new(Uint8Array::new(&bytes).to_vec());
+            self.offset += CHUNK_BYTES;
+        }
+        self.chunk.read(buffer)
+    }
+}

@@ -1,0 +1,55 @@
+//! The message loop that both Web Workers share: `model` runs bundles, and `reader` reads files.
+//!
+//! The page sends `[json, attachment]` and waits for one reply. A string is the JSON of a
+//! `Result`. An `Error` says that the worker is unsound, and the page replaces it.
+
+use std::rc::Rc;
+
+use futures::lock::Mutex;
+use js_sys::{Array, Reflect};
+use serde::{Serialize, de::DeserializeOwned};
+use wasm_bindgen::prelude::*;
+
+#[wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(js_name = postMessage)]
+    fn post_message(message: &JsValue);
+}
+
+/// Answers every message from now on with `answer`, which keeps its state in `state`.
+pub fn serve<S: 'static, M: DeserializeOwned>(
+    state: S,
+    answer: impl AsyncFn(&mut S, M, JsValue) -> anyhow::Result<String> + Copy + 'static,
+) {
+    // A panic's text may quote the data, so it goes to the page and not to the console.
+    std::panic::set_hook(Box::new(|panic| give_up(&panic.to_string())));
+    let state = Rc::new(Mutex::new(state));
+    let on_message = Closure::<dyn Fn(JsValue)>::new(move |event: JsValue| {
+        let state = state.clone();
+        let parts = Array::from(&Reflect::get(&event, &"data".into()).unwrap_or_default());
+        wasm_bindgen_futures::spawn_local(async move {
+            let outcome = match serde_json::from_str(&parts.get(0).as_string().unwrap_or_default())
+            {
+                Ok(message) => answer(&mut *state.lock().await, message, parts.get(1)).await,
+                Err(error) => Err(error.into()),
+            };
+            let refusal = |error: anyhow::Error| {
+                serde_json::json!({ "Err": format!("{error:#}") }).to_string()
+            };
+            post_message(&outcome.unwrap_or_else(refusal).into());
+        });
+    });
+    if Reflect::set(&js_sys::global(), &"onmessage".into(), &on_message.into_js_value()).is_err() {
+        give_up("this is not a Web Worker");
+    }
+}
+
+/// A successful reply.
+pub fn reply(value: impl Serialize) -> anyhow::Result<String> {
+    Ok(serde_json::to_string(&Ok::<_, ()>(value))?)
+}
+
+/// Tells the page that nothing more from this worker can be trusted.
+pub fn give_up(cause: &str) {
+    post_message(&js_sys::Error::new(cause));
+}
