@@ -7,6 +7,11 @@ use crate::{Config, Error, Model, Rollout, Sequence, key, weights};
 
 /// An int8 model of PRISM's size with 10,000 tokens and random weights.
 pub fn prism_sized() -> Result<Bundle, Error> {
+    weights::export(&random_model(&Config::prism(10_000))?, Precision::Int8)
+}
+
+/// A model with seeded random weights.
+pub fn random_model(config: &Config) -> Result<Bundle, Error> {
     let card = Card {
         name: "benchmark".into(),
         summary: "Random weights, for timing only.".into(),
@@ -14,14 +19,7 @@ pub fn prism_sized() -> Result<Bundle, Error> {
         data: String::new(),
         limits: Vec::new(),
     };
-    let model = weights::untrained(
-        Kind::Pathway,
-        card,
-        &Config::prism(10_000),
-        serde_json::Value::Null,
-        0,
-    )?;
-    weights::export(&model, Precision::Int8)
+    weights::untrained(Kind::Pathway, card, config, serde_json::Value::Null, 0)
 }
 
 /// A prompt to read, and samples to continue it with.

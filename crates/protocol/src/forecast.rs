@@ -2,10 +2,29 @@
 //!
 //! Times are on the patient's own clock, and values in the unit that each series names.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 /// The probabilities of the five quantiles in a [`Band`].
 pub const QUANTILES: [f64; 5] = [0.05, 0.25, 0.5, 0.75, 0.95];
+
+/// What a forecaster reads and forecasts. Its durations are in `time_unit`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Description {
+    pub targets: Vec<String>,
+    /// The unit of each numeric variable that it reads, targets included.
+    pub units: BTreeMap<String, String>,
+    /// The values that it knows of each other variable, such as a therapy. An event with no value
+    /// has the empty one.
+    pub categories: BTreeMap<String, Vec<String>>,
+    /// In the plural, as in `hours`.
+    pub time_unit: String,
+    pub unit_hours: f64,
+    pub step: f64,
+    pub history: f64,
+    pub horizon: f64,
+}
 
 /// One forecast to make.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -127,6 +146,6 @@ fn drift(trajectory: &[f64]) -> f64 {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Importance {
     pub variable: String,
-    /// The mean shift of the medians, in standard deviations of each forecast variable.
+    /// The mean shift of the forecast values, in standard deviations of each forecast variable.
     pub shift: f64,
 }

@@ -1,4 +1,4 @@
-//! The model against Hugging Face `transformers`, on the fixtures that `fixtures/make.py` writes.
+//! The model against Hugging Face `transformers`, on the fixtures that `bench/make_fixtures.py` writes.
 
 use std::collections::BTreeMap;
 

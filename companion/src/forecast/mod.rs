@@ -1,0 +1,37 @@
+//! The commands for forecasters.
+
+mod evaluate;
+mod predict;
+mod report;
+mod threshold;
+
+use anyhow::{Context, Result};
+use forecast::Task;
+use record::Cohort;
+
+pub use self::evaluate::{EvaluateArgs, evaluate};
+pub use self::predict::{Args, run};
+use crate::inspect::DataArgs;
+use crate::task::TaskFile;
+use crate::training::Session;
+
+pub fn train(session: &Session) -> Result<()> {
+    let mut task = parse(&session.task)?;
+    task.recipe = session.recipe(&task.recipe);
+    let (recipe, cohort) = (task.recipe.clone(), load(&session.args.data, &task)?);
+    let (start, lessons) = forecast::prepare(task, cohort.timelines, session.from.as_ref())?;
+    session.fit(&start, &recipe, &lessons).map(drop)
+}
+
+fn parse(file: &TaskFile) -> Result<Task> {
+    Task::parse(&file.text).with_context(|| file.name.clone())
+}
+
+/// Reads a task's data, with the task's mapping unless the command line gives one.
+fn load(data: &DataArgs, task: &Task) -> Result<Cohort> {
+    let mut options = data.options()?;
+    if let Some(mapping) = task.mapping.as_ref().filter(|_| data.mapping.is_none()) {
+        options.mapping.clone_from(mapping);
+    }
+    data.load_with(&options)
+}

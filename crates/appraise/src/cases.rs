@@ -1,0 +1,108 @@
+//! The moments that are scored, and a model's answers at them.
+
+use forecast::{ANONYMOUS, Forecaster, Observations, Prediction, Schema, Task, Window};
+use protocol::forecast::Request;
+use rayon::prelude::*;
+use record::Timeline;
+
+use crate::Error;
+
+/// One patient at one origin.
+#[derive(Clone)]
+pub struct Case {
+    /// The patient's place in the set.
+    pub patient: usize,
+    pub origin: f64,
+    pub window: Window,
+}
+
+/// A patient's origins that have something before them, and enough of the record after them.
+pub fn origins(task: &Task, timeline: &Timeline) -> Vec<f64> {
+    let (first, last) =
+        (forecast::first_measurement(timeline), timeline.last_known().unwrap_or(f64::MIN));
+    let mut origins = task.origins(timeline);
+    origins.retain(|&origin| {
+        first <= origin && origin + task.follow_up * task.ticks(timeline) <= last + 1e-9
+    });
+    origins
+}
+
+/// The cases of a set as a model reads them, with the variable `anonymous` hidden.
+pub fn cases(
+    task: &Task,
+    schema: &Schema,
+    timelines: &[Timeline],
+    anonymous: Option<&str>,
+) -> Result<Vec<Case>, Error> {
+    let of_patient = |(patient, timeline): (usize, &Timeline)| {
+        let observations = Observations::new(schema, timeline, anonymous)?;
+        let case = |origin| Case { patient, origin, window: observations.window(schema, origin) };
+        Ok(origins(task, timeline).into_iter().map(case).collect())
+    };
+    let cases: Vec<Vec<Case>> =
+        timelines.par_iter().enumerate().map(of_patient).collect::<Result<_, Error>>()?;
+    Ok(cases.concat())
+}
+
+/// How a model reads one variable: as a target, or else as an anonymous one.
+pub fn identify<'a>(schema: &Schema, variable: &'a str) -> (u32, Option<&'a str>) {
+    match schema.numeric(variable).filter(|_| schema.task.is_target(variable)) {
+        Some(id) => (id, None),
+        None => (ANONYMOUS, Some(variable)),
+    }
+}
+
+/// One variable's value at each step after the origin, or NaN.
+pub fn future(window: &Window, id: u32, steps: usize) -> Vec<f64> {
+    let mut values = vec![f64::NAN; steps];
+    for cell in window.coming(id).filter(|cell| cell.step as usize <= steps) {
+        values[cell.step as usize - 1] = cell.value;
+    }
+    values
+}
+
+/// What to ask of a model at every case.
+pub struct Question<'a> {
+    pub ids: &'a [u32],
+    /// The name of the anonymous variable, if that is the one asked about.
+    pub anonymous: Option<&'a str>,
+    pub steps: usize,
+    pub request: Request,
+}
+
+impl Question<'_> {
+    /// Asks on all cores, after `edit` has had its way with each window. An anonymous variable
+    /// with no history gets no answer.
+    pub fn ask<T: Send>(
+        &self,
+        model: &Forecaster,
+        cases: &[Case],
+        edit: impl Fn(usize, &mut Window) + Sync,
+        read: impl Fn(&Case, Vec<Prediction>) -> T + Sync,
+    ) -> Result<Vec<Option<T>>, Error> {
+        let answer = |model: &mut Forecaster, (index, case): (usize, &Case)| {
+            let mut window = case.window.clone();
+            edit(index, &mut window);
+            if self.anonymous.is_some() && window.past(ANONYMOUS).next().is_none() {
+                return Ok(None);
+            }
+            // Each case draws its own random numbers, or all would lean the same way.
+            let request = Request {
+                seed: decoder::key(self.request.seed, index as u64),
+                ..self.request.clone()
+            };
+            let limits = window.limits(self.anonymous);
+            Ok(Some(read(
+                case,
+                pollster::block_on(model.predict(
+                    &window,
+                    self.ids,
+                    limits,
+                    self.steps as i32,
+                    &request,
+                ))?,
+            )))
+        };
+        cases.par_iter().enumerate().map_init(|| model.fork(), answer).collect()
+    }
+}

@@ -1,0 +1,99 @@
+//! Scores a forecaster on held-out patients as the DT-GPT paper does, beside baselines.
+//!
+//! Only observed cells are scored. Errors are averaged within each patient and then over patients,
+//! and intervals and tests resample patients.
+
+mod baselines;
+mod cases;
+mod joint;
+mod metrics;
+mod report;
+mod resample;
+mod scoring;
+
+use std::collections::BTreeMap;
+
+use forecast::{Forecaster, Task};
+use record::{Split, Timeline};
+
+pub use report::{
+    Calibration, Correlations, Curve, Method, Report, Scores, Subgroup, VariableReport,
+};
+
+/// What to score, and beside what.
+pub struct Study<'a> {
+    /// Says which patients, origins and variables are scored.
+    pub task: &'a Task,
+    pub model: &'a Forecaster,
+    /// Other models, by name.
+    pub rivals: &'a [(String, Forecaster)],
+    /// Forecasts made elsewhere, by name, as timelines.
+    pub outside: &'a [(String, Vec<Timeline>)],
+    pub split: Split,
+    pub samples: u32,
+    pub seed: u64,
+    /// Leaves out all that is slow: fitted baselines, samples, masking and correlations.
+    pub quick: bool,
+}
+
+/// Why a study could not be made.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Forecast(#[from] forecast::Error),
+    #[error("no patient of the {set} set has \"{variable}\" measured after an origin")]
+    NoCases { set: &'static str, variable: String },
+    #[error("{0} has another time step or a shorter horizon than the task")]
+    OtherGrid(String),
+    #[error("{name} has no forecast of {variable} for {patient} at {time}")]
+    Missing { name: String, variable: String, patient: String, time: String },
+    #[error("outside forecasts can be scored only for a task with one origin a patient")]
+    SeveralOrigins,
+    #[error("boosted trees could not be fitted: {0}")]
+    Trees(#[from] forust_ml::errors::ForustError),
+}
+
+/// The patients of each set, and every patient's set by id.
+pub struct Sets {
+    training: Vec<Timeline>,
+    scored: Vec<Timeline>,
+    pub assignments: BTreeMap<String, (Split, Vec<String>)>,
+}
+
+impl Study<'_> {
+    /// Divides a cohort as the task says, noting each patient's set and origins.
+    pub fn divide(&self, timelines: Vec<Timeline>) -> Result<Sets, Error> {
+        let mut sets =
+            Sets { training: Vec::new(), scored: Vec::new(), assignments: BTreeMap::new() };
+        for timeline in timelines {
+            let Some((split, timeline)) = self.task.assign(timeline)? else { continue };
+            let origins = cases::origins(self.task, &timeline);
+            let spelled = origins.iter().map(|&origin| timeline.clock.format(origin)).collect();
+            sets.assignments.insert(timeline.patient.clone(), (split, spelled));
+            match split {
+                _ if origins.is_empty() => {}
+                Split::Train => sets.training.push(timeline),
+                split if split == self.split => sets.scored.push(timeline),
+                _ => {}
+            }
+        }
+        for set in [&mut sets.training, &mut sets.scored] {
+            set.sort_by(|a, b| a.patient.cmp(&b.patient));
+        }
+        Ok(sets)
+    }
+
+    /// Runs the study. `stage` hears what is being worked on.
+    pub fn run(&self, sets: &Sets, stage: &dyn Fn(&str)) -> Result<Report, Error> {
+        let names =
+            if self.task.scored.is_empty() { &self.task.targets } else { &self.task.scored };
+        let variables = names.iter().map(|name| {
+            stage(name);
+            scoring::Scored::new(self, sets, name)
+        });
+        let variables = variables.collect::<Result<Vec<_>, _>>()?;
+        stage("correlations");
+        let correlations = if self.quick { None } else { joint::correlations(self, sets)? };
+        Ok(Report::new(self, sets, variables, correlations))
+    }
+}

@@ -1,0 +1,235 @@
+//! A study's results. A figure that the data cannot give is NaN, which JSON writes as `null`.
+
+use forecast::Window;
+use record::Sex;
+use serde::Serialize;
+
+use crate::metrics::{self, Pair, mean};
+use crate::resample::{Errors, interval, p_value, resampled, score};
+use crate::scoring::{MASKED, Scored};
+use crate::{Sets, Study};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Report {
+    pub patients: usize,
+    /// The model first. Every other list of methods is in this order.
+    pub methods: Vec<Method>,
+    pub variables: Vec<VariableReport>,
+    pub subgroups: Vec<Subgroup>,
+    /// The model's scaled MAE by the share of its inputs that were hidden.
+    pub masking: Curve,
+    /// The scaled MAE of the model and its rivals, by how many patients each learned from.
+    pub training_size: Curve,
+    pub correlations: Option<Correlations>,
+}
+
+pub type Curve = Vec<(f64, f64)>;
+
+/// One way to forecast, over all scored variables.
+#[derive(Clone, Debug, Serialize)]
+pub struct Method {
+    pub name: String,
+    pub scaled_mae: f64,
+    /// 95%.
+    pub interval: [f64; 2],
+    /// The 95% interval of this method's error less the model's, on the same patients.
+    pub difference: [f64; 2],
+    pub p_value: f64,
+    /// The scaled MAE by time after the origin.
+    pub by_lead: Curve,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct VariableReport {
+    pub name: String,
+    pub zero_shot: bool,
+    pub cells: usize,
+    pub standard_deviation: f64,
+    #[serde(flatten)]
+    pub calibration: Calibration,
+    pub methods: Vec<Scores>,
+}
+
+/// How well the model's distributions fit what happened.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Calibration {
+    pub coverage_50: f64,
+    pub coverage_90: f64,
+    pub scaled_crps: f64,
+}
+
+/// One method on one variable.
+#[derive(Clone, Debug, Serialize)]
+pub struct Scores {
+    pub name: String,
+    pub mae: f64,
+    /// Over all cells at once, as the paper's code has it.
+    pub pooled_mae: f64,
+    pub scaled_mae: f64,
+    pub mase: f64,
+    pub smape: f64,
+    pub spearman: f64,
+    pub auc_low: f64,
+    pub auc_normal: f64,
+    pub auc_high: f64,
+    pub auc_weighted: f64,
+    pub auc_falling: f64,
+    pub auc_rising: f64,
+    /// The Kolmogorov-Smirnov distance between the forecast values and the true ones.
+    pub distribution_gap: f64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Subgroup {
+    pub name: &'static str,
+    pub patients: usize,
+    /// For each method.
+    pub scaled_mae: Vec<f64>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Correlations {
+    pub r2_of_medians: f64,
+    pub r2_of_samples: f64,
+    /// For each pair of variables: the true correlation, the medians' and the samples'.
+    pub pairs: Vec<[f64; 3]>,
+}
+
+type Membership = fn(&Window) -> bool;
+
+const SUBGROUPS: [(&str, Membership); 5] = [
+    ("under 50", |window| window.age.is_some_and(|age| age < 50.0)),
+    ("50 to 69", |window| window.age.is_some_and(|age| (50.0..70.0).contains(&age))),
+    ("70 and over", |window| window.age.is_some_and(|age| age >= 70.0)),
+    ("female", |window| window.sex == Some(Sex::Female)),
+    ("male", |window| window.sex == Some(Sex::Male)),
+];
+
+impl Report {
+    pub(crate) fn new(
+        study: &Study,
+        sets: &Sets,
+        variables: Vec<Scored>,
+        correlations: Option<Correlations>,
+    ) -> Self {
+        let (patients, first) = (sets.scored.len(), &variables[0]);
+        let errors_of = |pairs: &dyn Fn(&Scored) -> Vec<Pair>| -> Errors {
+            let of_variable = |variable: &Scored| {
+                let mut errors = vec![f64::NAN; patients];
+                metrics::by_patient(&pairs(variable), metrics::error)
+                    .for_each(|(patient, error)| errors[patient] = error / variable.deviation);
+                errors
+            };
+            variables.iter().map(of_variable).collect()
+        };
+        let everyone: Vec<usize> = (0..patients).collect();
+        let errors: Vec<Errors> = (0..first.methods.len())
+            .map(|method| errors_of(&|variable| variable.methods[method].1.clone()))
+            .collect();
+
+        let own = resampled(&errors[0], patients, study.seed);
+        let method = |(index, (name, _)): (usize, &(String, _))| {
+            let scores = resampled(&errors[index], patients, study.seed);
+            let differences: Vec<f64> =
+                scores.iter().zip(&own).map(|(other, own)| other - own).collect();
+            let at_step = |step: usize| {
+                errors_of(&|variable| {
+                    variable.methods[index]
+                        .1
+                        .iter()
+                        .filter(|pair| pair.step == step)
+                        .copied()
+                        .collect()
+                })
+            };
+            let steps = 1..=study.task.steps(study.task.horizon) as usize;
+            Method {
+                name: name.clone(),
+                scaled_mae: score(&errors[index], &everyone),
+                interval: interval(scores),
+                p_value: p_value(&differences),
+                difference: interval(differences),
+                by_lead: steps
+                    .map(|step| (step as f64 * study.task.step, score(&at_step(step), &everyone)))
+                    .collect(),
+            }
+        };
+        let methods: Vec<Method> = first.methods.iter().enumerate().map(method).collect();
+
+        let subgroup = |(name, belongs): (&'static str, Membership)| {
+            let firsts = first.cases.chunk_by(|a, b| a.patient == b.patient).map(|own| &own[0]);
+            let members: Vec<usize> =
+                firsts.filter(|case| belongs(&case.window)).map(|case| case.patient).collect();
+            Subgroup {
+                name,
+                patients: members.len(),
+                scaled_mae: errors.iter().map(|errors| score(errors, &members)).collect(),
+            }
+        };
+        let masked = |(index, &share): (usize, &f64)| {
+            (share, score(&errors_of(&|variable| variable.masked[index].to_vec()), &everyone))
+        };
+        let models = study
+            .rivals
+            .iter()
+            .map(|(name, rival)| (name, rival))
+            .chain([(&methods[0].name, study.model)]);
+        let sized = models.filter_map(|(name, model)| {
+            Some((
+                model.schema().patients as f64,
+                methods.iter().find(|method| method.name == *name)?.scaled_mae,
+            ))
+        });
+        let mut training_size: Curve = sized.collect();
+        training_size.sort_by(|a, b| a.0.total_cmp(&b.0));
+        Self {
+            patients,
+            subgroups: SUBGROUPS
+                .into_iter()
+                .map(subgroup)
+                .filter(|group| group.patients > 0)
+                .collect(),
+            masking: (0usize..).zip(&MASKED[..first.masked.len()]).map(masked).collect(),
+            variables: variables.iter().map(VariableReport::new).collect(),
+            methods,
+            training_size,
+            correlations,
+        }
+    }
+}
+
+impl VariableReport {
+    fn new(variable: &Scored) -> Self {
+        let copied = variable.methods.iter().find(|(name, _)| name == crate::scoring::COPY_FORWARD);
+        let copied = copied.map_or(f64::NAN, |(_, pairs)| metrics::mae(pairs));
+        let scores = |(name, pairs): &(String, Vec<Pair>)| {
+            let (mae, [auc_falling, auc_rising]) =
+                (metrics::mae(pairs), metrics::trend_aucs(pairs));
+            let [auc_low, auc_normal, auc_high, auc_weighted] = metrics::range_aucs(pairs);
+            Scores {
+                name: name.clone(),
+                mae,
+                pooled_mae: mean(pairs.iter().map(metrics::error)),
+                scaled_mae: mae / variable.deviation,
+                mase: mae / copied,
+                smape: metrics::smape(pairs),
+                spearman: metrics::spearman(pairs),
+                auc_low,
+                auc_normal,
+                auc_high,
+                auc_weighted,
+                auc_falling,
+                auc_rising,
+                distribution_gap: metrics::distribution_gap(pairs),
+            }
+        };
+        Self {
+            name: variable.name.clone(),
+            zero_shot: variable.zero_shot,
+            cells: variable.methods[0].1.len(),
+            standard_deviation: variable.deviation,
+            calibration: variable.calibration,
+            methods: variable.methods.iter().map(scores).collect(),
+        }
+    }
+}

@@ -1,0 +1,287 @@
+//! A task file: what to forecast, from when, and on whom to learn it.
+
+use std::collections::BTreeMap;
+
+use bundle::{Card, Kind};
+use decoder::Recipe;
+use record::catalogue::name_key;
+use record::{Split, Timeline, catalogue};
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+/// The shipped tasks, by name.
+pub const TASKS: &[(&str, &str)] = &[
+    ("icu", include_str!("../tasks/icu.toml")),
+    ("icu-mimic", include_str!("../tasks/icu-mimic.toml")),
+    ("lung-cancer", include_str!("../tasks/lung-cancer.toml")),
+    ("alzheimers", include_str!("../tasks/alzheimers.toml")),
+];
+
+/// The most steps that a history or a horizon may span.
+const MOST_STEPS: f64 = 1000.0;
+
+/// A task file. Its durations are in [`Task::time_unit`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Task {
+    pub format: u32,
+    pub kind: Kind,
+    pub card: Card,
+    pub targets: Vec<String>,
+    /// The targets that an evaluation scores. Empty means all.
+    #[serde(default)]
+    pub scored: Vec<String>,
+    /// How much more than the others a target counts in training.
+    #[serde(default)]
+    pub weights: BTreeMap<String, f32>,
+    /// Variables that the model never sees.
+    #[serde(default)]
+    pub exclude: Vec<String>,
+    /// Only this many of the most common variables and categories become inputs.
+    #[serde(default = "default_most_inputs")]
+    pub most_inputs: usize,
+    pub time_unit: TimeUnit,
+    pub step: f64,
+    #[serde(default)]
+    pub merge: Merge,
+    pub history: f64,
+    pub horizon: f64,
+    pub origin: Origin,
+    /// An origin is scored only if the record goes on this long after it.
+    #[serde(default)]
+    pub follow_up: f64,
+    /// Whether a history starts at the admission that holds its origin.
+    #[serde(default)]
+    pub within_admission: bool,
+    #[serde(default)]
+    pub split: SplitRule,
+    /// Learn from only this many of the training patients, drawn at random.
+    #[serde(default)]
+    pub most_patients: Option<usize>,
+    #[serde(default)]
+    pub model: Size,
+    #[serde(default)]
+    pub recipe: Recipe,
+    /// How to read the data, as in a mapping file.
+    #[serde(default)]
+    pub mapping: Option<record::read::Mapping>,
+}
+
+fn default_most_inputs() -> usize {
+    300
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum TimeUnit {
+    Hours,
+    Days,
+    Weeks,
+    Months,
+    Years,
+}
+
+impl TimeUnit {
+    pub fn name(self) -> &'static str {
+        ["hours", "days", "weeks", "months", "years"][self as usize]
+    }
+
+    pub fn hours(self) -> f64 {
+        [1.0, 24.0, 168.0, 730.5, 8766.0][self as usize]
+    }
+}
+
+/// How several values within one step become one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Merge {
+    #[default]
+    Mean,
+    Last,
+    Min,
+    Max,
+}
+
+/// The moments from which a task forecasts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Origin {
+    /// This time on a clock of numbers, or this long after a dated record's first measurement.
+    Time(f64),
+    /// Each event of this name.
+    Event(String),
+    /// Some time after each event of a name.
+    After { event: String, time: f64 },
+    /// Each moment at which a target is measured.
+    EveryMeasurement,
+}
+
+/// Which patients train, validate and test. A patient is never on two sides.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "by", rename_all = "kebab-case", deny_unknown_fields)]
+pub enum SplitRule {
+    /// 80/10/10 at random.
+    Patient {
+        #[serde(default)]
+        seed: u64,
+    },
+    /// By when a record starts. Each set's records are cut off where the next set begins.
+    Date { validation_from: String, test_from: String },
+    /// By how a patient's id ends. Reserved patients are not used at all.
+    IdEnding {
+        validation: Vec<String>,
+        test: Vec<String>,
+        #[serde(default)]
+        reserved: Vec<String>,
+    },
+}
+
+impl Default for SplitRule {
+    fn default() -> Self {
+        Self::Patient { seed: 0 }
+    }
+}
+
+/// The size of a new model. Its heads are 32 wide.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Size {
+    pub layers: usize,
+    pub heads: usize,
+}
+
+impl Default for Size {
+    fn default() -> Self {
+        Self { layers: 3, heads: 3 }
+    }
+}
+
+/// The catalogue's name for a variable, or else the given one.
+pub(crate) fn canonical(name: &str) -> &str {
+    catalogue().get(name).map_or(name.trim(), |variable| &variable.name)
+}
+
+pub(crate) fn same_variable(a: &str, b: &str) -> bool {
+    a == b || name_key(canonical(a)) == name_key(canonical(b))
+}
+
+impl Task {
+    pub fn parse(text: &str) -> Result<Self, Error> {
+        #[derive(Deserialize)]
+        struct Version {
+            format: u32,
+        }
+        match toml::from_str(text)? {
+            Version { format: 1 } => {}
+            Version { format } => return Err(Error::TaskFormat(format)),
+        }
+        let task: Self = toml::from_str(text)?;
+        task.check()?;
+        Ok(task)
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        let refuse = |rule: &str| Err(Error::Task(rule.into()));
+        let spans_steps =
+            |span: f64| self.step > 0.0 && (1.0..=MOST_STEPS).contains(&(span / self.step));
+        if !spans_steps(self.history) || !spans_steps(self.horizon) {
+            return refuse("history and horizon must each be 1 to 1,000 steps");
+        }
+        if self.kind != Kind::Forecast || self.targets.is_empty() {
+            return refuse("it must be of kind \"forecast\", and have targets");
+        }
+        if !self.weights.values().all(|weight| weight.is_finite() && *weight > 0.0) {
+            return refuse("weights must be above 0");
+        }
+        if let Some(name) = self.weights.keys().find(|name| !self.is_target(name)) {
+            return refuse(&format!("\"{name}\" has a weight, and is not a target"));
+        }
+        match self.exclude.iter().find(|name| self.is_target(name)) {
+            Some(name) => refuse(&format!("\"{name}\" is both a target and excluded")),
+            None => Ok(()),
+        }
+    }
+
+    pub fn is_target(&self, variable: &str) -> bool {
+        self.targets.iter().any(|target| same_variable(target, variable))
+    }
+
+    pub(crate) fn weight(&self, variable: &str) -> f32 {
+        self.weights
+            .iter()
+            .find(|(name, _)| same_variable(name, variable))
+            .map_or(1.0, |(_, weight)| *weight)
+    }
+
+    /// The whole steps in a span of time.
+    pub fn steps(&self, span: f64) -> i32 {
+        (span / self.step + 1e-6).floor() as i32
+    }
+
+    /// How far a timeline's clock moves in one of this task's time units.
+    pub fn ticks(&self, timeline: &Timeline) -> f64 {
+        timeline.clock.ticks_per_unit(self.time_unit.hours())
+    }
+
+    /// A patient's set and as much of the record as that set may use, or `None` if reserved.
+    pub fn assign(&self, mut timeline: Timeline) -> Result<Option<(Split, Timeline)>, Error> {
+        let split = match &self.split {
+            SplitRule::Patient { seed } => Split::of(&timeline.patient, *seed),
+            SplitRule::IdEnding { validation, test, reserved } => {
+                let ends =
+                    |endings: &[String]| endings.iter().any(|end| timeline.patient.ends_with(end));
+                match () {
+                    () if ends(reserved) => return Ok(None),
+                    () if ends(test) => Split::Test,
+                    () if ends(validation) => Split::Validation,
+                    () => Split::Train,
+                }
+            }
+            SplitRule::Date { validation_from, test_from } => {
+                let moment = |text| {
+                    timeline
+                        .clock
+                        .parse(text)
+                        .map_err(|error| Error::Task(format!("split: {error}")))
+                };
+                let ends = [
+                    (Split::Train, moment(validation_from)?),
+                    (Split::Validation, moment(test_from)?),
+                ];
+                let start = crate::grid::first_measurement(&timeline);
+                let (split, end) = ends
+                    .into_iter()
+                    .find(|&(_, end)| start < end)
+                    .unwrap_or((Split::Test, f64::INFINITY));
+                timeline.events.retain(|event| event.known < end);
+                split
+            }
+        };
+        Ok(Some((split, timeline)))
+    }
+
+    /// A patient's origins, in order.
+    pub fn origins(&self, timeline: &Timeline) -> Vec<f64> {
+        let named = |name: &str, after: f64| {
+            let key = name_key(canonical(name));
+            let events = timeline.events.iter().filter(|event| name_key(&event.variable) == key);
+            events.map(|event| event.known + after * self.ticks(timeline)).collect()
+        };
+        let mut origins: Vec<f64> = match &self.origin {
+            Origin::Time(time) if timeline.clock.is_dated() => {
+                vec![crate::grid::first_measurement(timeline) + time * self.ticks(timeline)]
+            }
+            Origin::Time(time) => vec![*time],
+            Origin::Event(event) => named(event, 0.0),
+            Origin::After { event, time } => named(event, *time),
+            Origin::EveryMeasurement => {
+                self.targets.iter().flat_map(|target| named(target, 0.0)).collect()
+            }
+        };
+        origins.retain(|&origin| timeline.moment(Some(origin)).is_ok());
+        origins.sort_by(f64::total_cmp);
+        origins.dedup();
+        origins
+    }
+}

@@ -1,0 +1,121 @@
+//! Joint trajectories: each measurement is drawn given the history and all that were drawn before.
+//!
+//! A variable is drawn as often as it is usually measured, and joined by straight lines between.
+//! Drawing a daily lab every hour would feed the model a record like none that it has seen.
+
+use bundle::Matrix;
+use decoder::{Rollout, Sample, Source, Step};
+
+use crate::encode::{LAST_LEVEL, PREVIOUS_LEVEL, Writer};
+use crate::scale::Scale;
+
+/// One variable of a joint sample.
+#[derive(Clone, Copy, Debug)]
+pub struct Strand {
+    pub id: u32,
+    /// Steps between draws.
+    pub every: i32,
+}
+
+/// The draws of one sample, in order.
+pub struct Plan {
+    horizon: i32,
+    /// Each draw's step and id.
+    draws: Vec<(i32, u32)>,
+}
+
+impl Plan {
+    /// Draws each strand at its own pace and at the horizon, more sparsely if `room` demands it.
+    pub fn new(strands: &[Strand], horizon: i32, room: usize) -> Self {
+        let mut strands = strands.to_vec();
+        strands.sort_by_key(|strand| strand.id);
+        let draws = |slowing: i32| {
+            let due = |step: i32| {
+                let due = move |strand: &&Strand| {
+                    step == horizon || step % strand.every.saturating_mul(slowing) == 0
+                };
+                strands.iter().filter(due).map(move |strand| (step, strand.id))
+            };
+            (1..=horizon).flat_map(due).collect::<Vec<_>>()
+        };
+        let fitting = (1..horizon).map(draws).find(|draws| draws.len() <= room);
+        Self { horizon, draws: fitting.unwrap_or_else(|| draws(horizon)) }
+    }
+
+    /// The job for the decoder. Each variable's latest draw lives in the register of its id.
+    pub fn rollout(&self, mut writer: Writer, priors: Matrix, seed: u64) -> Rollout {
+        let (mut steps, mut drawn, mut previous) = (Vec::new(), vec![false; priors.rows], None);
+        for &(step, id) in &self.draws {
+            let register = id as usize;
+            let mut inputs = writer.position(id, step).map(Source::Fixed);
+            if let Some(previous) = previous.replace(register) {
+                inputs[PREVIOUS_LEVEL] = Source::Register(previous);
+            }
+            if std::mem::replace(&mut drawn[register], true) {
+                inputs[LAST_LEVEL] = Source::Register(register);
+            }
+            writer.reveal(id, step, decoder::NONE);
+            steps.push(Step {
+                time: step as f32,
+                inputs: inputs.into(),
+                bias: Source::Fixed(id),
+                store: register,
+            });
+        }
+        Rollout {
+            steps,
+            registers: vec![decoder::NONE; priors.rows],
+            bias: priors,
+            seed,
+            ..Rollout::default()
+        }
+    }
+
+    /// One variable's value at each step. `last` is the step and value that its history ends on.
+    pub fn trajectory(
+        &self,
+        sample: &Sample,
+        id: u32,
+        scale: &Scale,
+        mut last: Option<(i32, f64)>,
+    ) -> Vec<f64> {
+        let mut values = Vec::with_capacity(self.horizon as usize);
+        for (&(step, _), &level) in
+            self.draws.iter().zip(&sample.classes).filter(|(draw, _)| draw.1 == id)
+        {
+            let value = scale.value(level);
+            let (from, start) = last.replace((step, value)).unwrap_or((0, value));
+            let between =
+                |at: i32| value + (start - value) * f64::from(step - at) / f64::from(step - from);
+            values.extend((values.len() as i32 + 1..=step).map(between));
+        }
+        values
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const STRANDS: [Strand; 2] = [Strand { id: 7, every: 4 }, Strand { id: 2, every: 1 }];
+
+    #[test]
+    fn a_sparse_variable_is_drawn_at_its_pace_and_joined_by_lines() {
+        let plan = Plan::new(&STRANDS, 6, 100);
+        assert_eq!(plan.draws, [(1, 2), (2, 2), (3, 2), (4, 2), (4, 7), (5, 2), (6, 2), (6, 7)]);
+        let scale = Scale::fit(vec![10.0, 20.0]);
+        let [low, high] = [10.0, 20.0].map(|value| scale.level(value));
+        let sample =
+            Sample { classes: vec![low, low, low, low, high, low, low, low], watched: Vec::new() };
+        assert_eq!(
+            plan.trajectory(&sample, 7, &scale, Some((-1, 15.0))),
+            [17.0, 18.0, 19.0, 20.0, 15.0, 10.0]
+        );
+        assert_eq!(plan.trajectory(&sample, 7, &scale, None), [20.0, 20.0, 20.0, 20.0, 15.0, 10.0]);
+    }
+
+    #[test]
+    fn a_plan_slows_down_to_fit_the_context() {
+        assert_eq!(Plan::new(&STRANDS, 6, 4).draws, [(2, 2), (4, 2), (6, 2), (6, 7)]);
+    }
+}

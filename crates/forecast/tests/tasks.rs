@@ -1,0 +1,122 @@
+//! Task files, and the examples that they make.
+
+use decoder::Curriculum;
+use record::{Clock, Event, Split, Timeline, Value};
+use wardcast_forecast::{Observations, Schema, TASKS, Task, prepare};
+
+fn task(extra: &str) -> Result<Task, wardcast_forecast::Error> {
+    let text = "format = 1\nkind = 'forecast'\ncard = { name = 't' }\ntargets = ['marker']\n\
+        time_unit = 'days'\nstep = 2\nhistory = 4\nhorizon = 4\norigin = { time = 4 }\n";
+    Task::parse(&format!("{text}{extra}"))
+}
+
+/// Sixty patients with a daily marker and an outcome. Four of them share a rare diagnosis.
+fn cohort() -> Vec<Timeline> {
+    let patient = |number: u32| {
+        let mut events: Vec<Event> = (1..=8)
+            .map(|day| Event::new(day.into(), "Marker", Value::Number((number % 7 + day).into())))
+            .collect();
+        events.push(Event::new(0.0, "Outcome", Value::Number((number % 2).into())));
+        events.push(Event::new(
+            0.0,
+            "Diagnosis",
+            Value::category(if number < 4 { "rare" } else { "common" }),
+        ));
+        Timeline::new(format!("p{number}"), Clock::Numbers, events)
+    };
+    (0..60).map(patient).collect()
+}
+
+fn schema(extra: &str) -> Schema {
+    Schema::of(&prepare(task(extra).unwrap(), cohort(), None).unwrap().0.header).unwrap()
+}
+
+#[test]
+fn the_shipped_tasks_parse() {
+    for (name, text) in TASKS {
+        assert_eq!(Task::parse(text).unwrap().card.name, *name);
+    }
+}
+
+#[test]
+fn a_faulty_task_is_refused_with_the_cause() {
+    let cases = [
+        ("horizont = 3", "unknown field `horizont`"),
+        ("exclude = ['MARKER']", "both a target and excluded"),
+        ("weights = { other = 2 }", "not a target"),
+    ];
+    for (extra, cause) in cases {
+        let message = task(extra).unwrap_err().to_string();
+        assert!(message.contains(cause), "{message}");
+    }
+    assert!(Task::parse("format = 2").unwrap_err().to_string().contains("format 2"));
+}
+
+#[test]
+fn rare_and_excluded_inputs_stay_out_of_the_model() {
+    let channels = schema("exclude = ['outcome']").channels;
+    let names: Vec<_> = channels
+        .iter()
+        .map(|channel| (channel.variable.as_str(), channel.category.as_str()))
+        .collect();
+    assert_eq!(names, [("Marker", ""), ("Diagnosis", "common")]);
+}
+
+#[test]
+fn values_in_one_step_are_merged_as_the_task_says() {
+    for (merge, offset) in [("mean", 0.5), ("last", 1.0), ("min", 0.0), ("max", 1.0)] {
+        let schema = schema(&format!("merge = '{merge}'"));
+        let window = Observations::new(&schema, &cohort()[0], None).unwrap().window(&schema, 4.0);
+        let cells: Vec<_> = window
+            .past(1)
+            .chain(window.coming(1))
+            .map(|cell| (cell.step, cell.value - offset))
+            .collect();
+        assert_eq!(cells, [(-1, 1.0), (0, 3.0), (1, 5.0), (2, 7.0)], "{merge}");
+    }
+}
+
+#[test]
+fn a_split_by_date_cuts_records_where_the_next_set_begins() {
+    let task = task("split = { by = 'date', validation_from = '5', test_from = '7' }").unwrap();
+    let sets = [0.0, 5.0, 7.0].map(|start| {
+        let (split, timeline) =
+            task.assign(cohort()[0].filtered(|event| event.time >= start)).unwrap().unwrap();
+        (split, timeline.last_known().unwrap())
+    });
+    assert_eq!(sets, [(Split::Train, 4.0), (Split::Validation, 6.0), (Split::Test, 8.0)]);
+}
+
+#[test]
+fn test_patients_and_row_order_leave_no_trace_in_training() {
+    let (mut changed, task) = (cohort(), || task("").unwrap());
+    for timeline in
+        changed.iter_mut().filter(|timeline| Split::of(&timeline.patient, 0) == Split::Test)
+    {
+        timeline
+            .events
+            .iter_mut()
+            .for_each(|event| event.value = event.value.map(|value| value + 100.0));
+    }
+    assert_ne!(changed, cohort());
+    changed.reverse();
+    let [(start, lessons), (other_start, other)] =
+        [cohort(), changed].map(|cohort| prepare(task(), cohort, None).unwrap());
+    assert!(
+        start == other_start
+            && lessons.validation() == other.validation()
+            && lessons.batch(3) == other.batch(3)
+    );
+    assert_ne!(lessons.batch(3), lessons.batch(4));
+}
+
+#[test]
+fn fine_tuning_keeps_what_was_learned_and_adds_new_variables() {
+    let (old, _) =
+        prepare(task("exclude = ['outcome']\nrecipe = { seed = 9 }").unwrap(), cohort(), None)
+            .unwrap();
+    let (new, _) = prepare(task("").unwrap(), cohort(), Some(&old)).unwrap();
+    assert_eq!(Schema::of(&new.header).unwrap().channels[2].variable, "Outcome");
+    let [before, after] = [&old, &new].map(|bundle| bundle.weights["fields.variable"].widened());
+    assert!(after.rows == before.rows + 1 && after.values.starts_with(&before.values));
+}
