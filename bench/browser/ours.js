@@ -1,0 +1,18 @@
+// Drives the page's own model worker.
+
+/** Starts a worker, and returns a function that gives it one job. */
+export async function startWorker(gpu = false) {
+  const glue = await (await fetch("/model.js")).text();
+  const start = ";onmessage = (event) => wasm_bindgen.initSync({ module: event.data });";
+  const worker = new Worker(URL.createObjectURL(new Blob([glue, start])));
+  worker.postMessage(await WebAssembly.compileStreaming(fetch("/model_bg.wasm")));
+  return (job, bundle) =>
+    new Promise((resolve, reject) => {
+      worker.onmessage = ({ data }) => {
+        const answer = typeof data === "string" ? JSON.parse(data) : { Err: data };
+        if ("Ok" in answer) resolve(answer.Ok);
+        else reject(new Error(JSON.stringify(answer.Err)));
+      };
+      worker.postMessage([JSON.stringify({ gpu, model: 0, job }), bundle]);
+    });
+}
