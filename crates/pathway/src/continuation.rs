@@ -48,11 +48,18 @@ impl Model {
             self.sample(&reading, sampling, Masking::On).await?
         };
         let watched = self.watched();
+        let ticks = timeline.clock.ticks_per_unit(self.task().time_unit.hours());
         let continuation = |(number, sample): (u32, Sample)| {
             let (length, ending) = self.extent(&sample.classes, sampling.horizon);
+            let mut events = self.events(timeline, &reading, &sample.classes[..length]);
+            if let Some(horizon) = sampling.horizon {
+                // Only ticks can have passed it.
+                let end = reading.at + horizon * ticks;
+                events.iter_mut().for_each(|event| event.time = event.time.min(end));
+            }
             Continuation {
                 sample: number,
-                events: self.events(timeline, &reading, &sample.classes[..length]),
+                events,
                 ending: ending.unwrap_or(if reading.ended {
                     Ending::Finished
                 } else {

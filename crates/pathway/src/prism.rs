@@ -26,7 +26,14 @@ pub fn source(event: &Event) -> Option<Source> {
         let source = Source::new(Class::Demographic, &event.variable);
         return Some(Source { detail: event.value.to_string(), ..source });
     }
-    event.source.as_deref().filter(|_| event.variable != DEATH).cloned()
+    event.source.as_deref().filter(|_| !is_implied(event)).cloned()
+}
+
+/// Whether another event's token tells of it: a discharge of a death, and the systolic half of a
+/// blood pressure of the whole row.
+fn is_implied(event: &Event) -> bool {
+    event.variable == DEATH
+        || (event.variable == "Diastolic blood pressure" && event.source.is_some())
 }
 
 /// The token of one row.
@@ -146,7 +153,7 @@ pub(crate) fn items(
         match source(event) {
             Some(source) => rows.push((event.time, source, index)),
             None if event.variable == TOKEN => given.push((event.value.to_string(), index)),
-            None if event.variable == DEATH => {}
+            None if is_implied(event) => {}
             None => unknown.push(index),
         }
     }

@@ -141,7 +141,9 @@ impl Tokenizer {
     /// The token for a wait, if it is long enough to get one.
     pub fn gap(&self, wait: f64) -> Option<Key> {
         let bin = bin(&self.task.gaps, wait);
-        (bin > 0 && self.task.is_timed()).then_some(Key::Gap(bin))
+        // The vocabulary is empty while it is being fitted, and may end up with no gap at all.
+        let known = |key: &Key| self.vocabulary.len() == 0 || self.vocabulary.find(key).is_some();
+        (bin > 0 && self.task.is_timed()).then_some(Key::Gap(bin)).filter(known)
     }
 
     /// Spells the items at the indices `order`.

@@ -139,7 +139,8 @@ fn next_step(patient: &mut Patient, reluctance: &[f64]) -> Option<(&'static Step
 
 fn run_test(patient: &mut Patient, test: &str, now: f64) {
     if test == TROPONIN {
-        let value = patient.assay_troponin(now);
+        let first = patient.events.iter().find(|event| event.variable == test);
+        let value = patient.assay_troponin(first.map_or(0.0, |first| now - first.time));
         patient.record(now, test, value);
         apply_troponin_rule(patient);
     } else if let Some(report) = FIGURES.report.iter().find(|report| report.test == test) {

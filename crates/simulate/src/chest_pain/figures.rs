@@ -133,7 +133,7 @@ pub(super) struct Troponin {
     pub kidney_power: f64,
     pub noise: [f64; 2],
     pub detection_limit: f64,
-    pub hours_from_draw_to_result: f64,
+    pub first_draw_hours: f64,
 }
 
 /// A test that gives one of several values.

@@ -191,10 +191,10 @@ impl Patient {
         }
     }
 
-    /// The troponin result that is reported at `time`.
-    pub fn assay_troponin(&mut self, time: f64) -> Value {
+    /// The troponin in blood that is drawn `hours` after the first sample.
+    pub fn assay_troponin(&mut self, hours: f64) -> Value {
         let figures = &FIGURES.troponin;
-        let drawn = (time - figures.hours_from_draw_to_result).max(0.0);
+        let drawn = figures.first_draw_hours + hours;
         let level = self.troponin.at(self.level("Time since onset") + drawn);
         let [floor, share] = figures.noise;
         let seen = self.random.normal(level, floor.hypot(share * level)).round();
