@@ -6,7 +6,7 @@ use std::{
     path::PathBuf,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 use record::{
     Cohort, DateOrder,
     read::{self, Import, Mapping, Options},
@@ -59,11 +59,11 @@ impl DataArgs {
         if let Err(error) = report.require_readable()
             && !self.skip_bad_rows
         {
-            anyhow::bail!(
-                "{error}\n`wardcast inspect` lists them, and --skip-bad-rows leaves them out"
-            );
+            bail!("{error}; `wardcast inspect` lists them, and --skip-bad-rows leaves them out");
         }
         report.notes().iter().for_each(|note| eprintln!("{note}"));
+        let is_empty = cohort.timelines.is_empty() && options.patients.is_none();
+        ensure!(!is_empty, "{}: no row has a usable value", self.data.display());
         Ok(cohort)
     }
 }

@@ -101,7 +101,7 @@ fn read_all(inputs: &[Input], builder: &mut Builder, zipped: bool) -> Result<(),
             continue;
         }
         builder.file.clone_from(&input.name);
-        match read_one(input, builder, zipped) {
+        match read_one(input.held()?.as_ref().unwrap_or(input), builder, zipped) {
             Err(Error { cause: Cause::NotRecords(_), .. }) if among_others => {
                 builder.report.skipped_files.push(input.name.clone());
             }

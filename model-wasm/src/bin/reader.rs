@@ -83,6 +83,7 @@ fn summarise(Import { cohort, report }: &Import) -> Summary {
             variables: head(&report.variables),
             columns: report.columns.clone(),
             skipped_files: head(&report.skipped_files),
+            cautions: head(&report.cautions),
             ..*report
         },
     }

@@ -17,6 +17,9 @@ use crate::{
     clock::{Stamp, hours, parse_stamp},
 };
 
+/// Times that start above this may be a spreadsheet's dates, which count days from 1900.
+const DATE_LIKE: f64 = 30_000.0;
+
 /// Whose event it is, and when.
 #[derive(Clone, Copy)]
 pub(super) struct When {
@@ -176,13 +179,7 @@ impl<'a> Builder<'a> {
             _ if text.contains('\n') => {
                 return Err("the value spans lines; is a quote left open?".into());
             }
-            (&Shape::BloodPressure([systolic, diastolic]), _) => {
-                let sides = text.split_once('/');
-                let (high, low) =
-                    sides.ok_or_else(|| format!("\"{text}\" is not a pressure such as 120/80"))?;
-                let first = self.add_text(when, systolic, high.trim(), marks);
-                return Problem::merge(first, self.add_text(when, diastolic, low.trim(), marks));
-            }
+            (&Shape::BloodPressure(sides), _) => return self.add_pressure(when, sides, text, None),
             (_, Some(Kind::Quantity)) => match cell::quantity(text, marks)? {
                 Some(value) => value,
                 None if text.eq_ignore_ascii_case("none") => return Ok(()),
@@ -199,6 +196,23 @@ impl<'a> Builder<'a> {
             _ => self.category(text),
         };
         self.add(when, index, value, None)
+    }
+
+    /// Adds `120/80` to the systolic and the diastolic channel.
+    fn add_pressure(
+        &mut self,
+        when: When,
+        sides: [usize; 2],
+        text: &str,
+        source: Option<Source>,
+    ) -> Result<(), Problem> {
+        let number = |side: &str| side.trim().parse().ok().map(Value::Number);
+        let parts = text.trim_end_matches("mmHg").split_once('/');
+        let values = parts.and_then(|(high, low)| number(high).zip(number(low)));
+        let (high, low) =
+            values.ok_or_else(|| format!("\"{text}\" is not a pressure such as 120/80"))?;
+        let first = self.add(when, sides[0], high, source.clone());
+        Problem::merge(first, self.add(when, sides[1], low, source))
     }
 
     /// Adds a quantity that carries its unit, as in `48 ng/L`.
@@ -232,8 +246,8 @@ impl<'a> Builder<'a> {
     ) -> Result<(), Problem> {
         let index = self.channels.get(label);
         let added = match (&self.channels.all[index].shape, &value) {
-            (Shape::BloodPressure(_), Value::Category(text)) => {
-                self.add_text(when, index, text, &Marks::POINT)
+            (&Shape::BloodPressure(sides), Value::Category(text)) => {
+                self.add_pressure(when, sides, text, source)
             }
             _ => self.add(when, index, value, source),
         };
@@ -336,8 +350,23 @@ impl<'a> Builder<'a> {
 
     pub fn finish(self) -> Import {
         let mut report = self.report;
+        let named = self.drafts.len();
         let timelines =
-            self.drafts.into_iter().filter_map(|draft| draft.settle(&mut report)).collect();
+            Vec::from_iter(self.drafts.into_iter().filter_map(|draft| draft.settle(&mut report)));
+        if timelines.len() < named {
+            report.caution(format!(
+                "Patients with no usable event, left out: {}",
+                named - timelines.len()
+            ));
+        }
+        let starts = timelines.iter().filter_map(|timeline| Some(timeline.events.first()?.time));
+        if let Some(first) =
+            starts.reduce(f64::min).filter(|&first| self.dated == Some(false) && first > DATE_LIKE)
+        {
+            report.caution(format!(
+                "Times such as {first} are read as numbers in the model's time unit. If they are dates, write them as 2024-03-01"
+            ));
+        }
         let single =
             self.channels.all.into_iter().filter(|channel| matches!(channel.shape, Shape::Single));
         report.variables = single.map(|channel| channel.read).collect();

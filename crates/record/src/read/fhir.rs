@@ -20,6 +20,9 @@ use crate::{
 const EVENT_RESOURCES: [&str; 6] =
     ["Patient", "Observation", "Condition", "Procedure", "MedicationRequest", "Encounter"];
 
+/// More than FHIR has.
+const MAX_KINDS_NAMED: usize = 200;
+
 pub(super) fn read(input: &Input, builder: &mut Builder) -> Result<(), Error> {
     let bytes = input.whole()?;
     let (mut number, mut found) = (0, false);
@@ -42,6 +45,11 @@ pub(super) fn read(input: &Input, builder: &mut Builder) -> Result<(), Error> {
             number += 1;
             let kind = text(&resource["resourceType"]);
             if !EVENT_RESOURCES.contains(&kind) {
+                let (skipped, name) =
+                    (&mut builder.report.skipped_files, format!("{kind} resources"));
+                if !kind.is_empty() && skipped.len() < MAX_KINDS_NAMED && !skipped.contains(&name) {
+                    skipped.push(name);
+                }
                 continue;
             }
             let (own, reference) = match kind {
@@ -135,10 +143,18 @@ fn add_patient(resource: &Json, patient: usize, builder: &mut Builder) -> Result
 /// Adds the value of an observation or of one of its components.
 fn add_result(part: &Json, when: When, builder: &mut Builder) -> Result<(), Problem> {
     let quantity = &part["valueQuantity"];
-    let value = match (
-        quantity["value"].as_f64().or(part["valueInteger"].as_f64()),
-        text(&quantity["comparator"]),
-    ) {
+    let number = match &quantity["value"] {
+        Json::Null => None,
+        given => {
+            let number = given.as_f64().or_else(|| text(given).trim().parse().ok());
+            Some(
+                number
+                    .filter(|number| number.is_finite())
+                    .ok_or_else(|| format!("{given} is not a number"))?,
+            )
+        }
+    };
+    let value = match (number.or(part["valueInteger"].as_f64()), text(&quantity["comparator"])) {
         (Some(number), "<" | "<=") => Value::Below(number),
         (Some(number), ">" | ">=") => Value::Above(number),
         (Some(number), _) => Value::Number(number),

@@ -18,6 +18,8 @@ pub(super) const MAX_WHOLE_BYTES: u64 = 1 << 30;
 const MAX_EXPANSION: u64 = 200;
 const FREE_EXPANSION_BYTES: u64 = 32 << 20;
 
+const SMALL_BYTES: u64 = 1 << 20;
+
 type Opener = dyn Fn() -> io::Result<Box<dyn Read>>;
 
 /// A named file that can be read from its start any number of times.
@@ -71,6 +73,18 @@ impl Input {
             }
         }
         Ok(inputs)
+    }
+
+    /// A copy in memory of a small file, which is quicker to go through several times.
+    pub(super) fn held(&self) -> Result<Option<Self>, Error> {
+        if self.size > SMALL_BYTES {
+            return Ok(None);
+        }
+        let mut bytes = Vec::with_capacity(self.size as usize + 1);
+        (self.open)()
+            .and_then(|mut file| file.read_to_end(&mut bytes))
+            .map_err(|error| self.error(error))?;
+        Ok(Some(Self::from_bytes(&self.name, bytes)))
     }
 
     pub(super) fn error(&self, cause: impl Into<Cause>) -> Error {

@@ -21,8 +21,10 @@ pub struct Report {
     pub variables: Vec<VariableRead>,
     /// The header of the last table.
     pub columns: Vec<String>,
-    /// Files and sheets that hold no patient records.
+    /// Files, sheets and kinds of FHIR resource that were passed over.
     pub skipped_files: Vec<String>,
+    /// Whatever else may not be as the user meant it.
+    pub cautions: Vec<String>,
 }
 
 /// A row that was left out. Of a wide row, only the cells that `reason` names are.
@@ -59,6 +61,12 @@ pub struct VariableRead {
 }
 
 impl Report {
+    pub(super) fn caution(&mut self, text: String) {
+        if !self.cautions.contains(&text) {
+            self.cautions.push(text);
+        }
+    }
+
     /// Fails with the first unreadable row, if there is one.
     pub fn require_readable(&self) -> Result<(), Error> {
         let mut unreadable = self.rejected.iter().filter(|row| row.unreadable);
@@ -109,6 +117,7 @@ impl Report {
         ]
         .into_iter()
         .flatten()
+        .chain(self.cautions.iter().cloned())
         .collect()
     }
 }

@@ -27,7 +27,7 @@ impl Draft {
     /// The timeline, or `None` for a patient with no event at a known time.
     pub fn settle(mut self, report: &mut Report) -> Option<Timeline> {
         let times = self.events.iter().map(|event| event.time).filter(|time| time.is_finite());
-        let start = times.reduce(f64::min).or(self.birth)?;
+        let start = times.reduce(f64::min)?;
         if let Some(birth) = self.birth {
             let years = ((start - birth).max(0.0) / HOURS_PER_YEAR * 100.0).round() / 100.0;
             let from_tables = self.events.iter().any(|event| event.source.is_some());

@@ -69,11 +69,21 @@ pub(super) fn read(
     for column in columns.variables().filter(|_| !columns.is_long()) {
         let name = columns.names[column].as_str();
         let channel = builder.channels.get(Label { name, ..Label::default() });
+        if columns.physionet {
+            builder.channels.all[channel].read.assumed_unit = None;
+        }
         wide.push(WideColumn {
             column,
             channel,
             whole_stay: columns.physionet && STAY_COLUMNS.contains(&name),
         });
+    }
+    let time = columns.get(Role::Time).map_or("", |column| &columns.names[column]);
+    if ["day", "week", "month", "min", "year"].iter().any(|unit| time.to_lowercase().contains(unit))
+    {
+        builder.report.caution(format!(
+            "Numbers under \"{time}\" are read in the model's time unit, whatever that is"
+        ));
     }
     let table = Table { rows, header_line, columns: &columns, wide, habits: OnceCell::new() };
     let mut first = true;

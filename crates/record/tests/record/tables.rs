@@ -115,6 +115,16 @@ fn duplicates_and_conflicts_resolve_alike_in_any_order() {
 }
 
 #[test]
+fn times_that_may_be_misread_are_remarked_on() {
+    for (text, remark) in [
+        ("patient,time,HR\na,45364.5,80", "If they are dates"),
+        ("patient,day,HR\na,2,80", "under \"day\" are read in the model's time unit"),
+    ] {
+        assert!(try_read(text).unwrap().report.remarks().concat().contains(remark), "{text}");
+    }
+}
+
+#[test]
 fn values_keep_their_meaning() {
     let import = read_rows(
         "a,0,Gender,1.0,\na,1,BP,120/80,mmHg\na,2,TroponinI,<0.01,\na,3,ICD,0389,\na,4,SepsisLabel,1,\n",
