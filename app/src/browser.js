@@ -86,6 +86,14 @@ export function observeWidth(element, report) {
   observer.observe(element);
 }
 
+// Brings the end of an element into view inside its container, and leaves the page where it is.
+export function scrollWithin(element, container) {
+  const frame = element.closest(container);
+  if (!frame) return;
+  const [own, outer] = [element.getBoundingClientRect(), frame.getBoundingClientRect()];
+  frame.scrollBy(0, Math.min(own.bottom - outer.bottom + 8, own.top - outer.top - 64));
+}
+
 export function copyText(text) {
   return navigator.clipboard.writeText(text);
 }

@@ -28,6 +28,9 @@ extern "C" {
     #[wasm_bindgen(js_name = observeWidth)]
     pub fn observe_width(element: &Element, report: JsValue);
 
+    #[wasm_bindgen(js_name = scrollWithin)]
+    pub fn scroll_within(element: &Element, container: &str);
+
     #[wasm_bindgen(catch, js_name = copyText)]
     pub async fn copy_text(text: &str) -> Result<JsValue, JsValue>;
 

@@ -27,7 +27,7 @@ pub fn header() -> impl IntoView {
         <header>
             <div class="brand">
                 <strong>"Wardcast"</strong>
-                <span>"See what is likely to happen next to a patient, and ask what if. Nothing leaves this browser."</span>
+                <span>"See what is likely to happen next to a patient, with nothing uploaded."</span>
             </div>
             <nav aria-label="Cases and settings">
                 {case_list()}

@@ -1,6 +1,6 @@
 //! The case as it unfolds: its stages and findings, which can be changed to ask "what if".
 
-use leptos::prelude::*;
+use leptos::{html, prelude::*};
 use lesson::{History, words};
 use record::Event;
 
@@ -9,10 +9,13 @@ use super::{
     finding_form::{self, Slot},
     widget::{button, count, hint},
 };
-use crate::state::{Mode, Page, page};
+use crate::{
+    browser,
+    state::{Mode, Page, page},
+};
 
 /// A stage with more findings than this shows its latest, and can be searched.
-const MAX_FINDINGS: usize = 14;
+const MAX_FINDINGS: usize = 12;
 
 pub fn story() -> impl IntoView {
     let page = page();
@@ -131,8 +134,14 @@ fn stage(index: usize, editing: RwSignal<Option<Slot>>) -> impl IntoView {
             {move || (is_current.get() && !is_written.get()).then(|| view! { <p class="question">{move || text(|stage| &stage.question)}</p> })}
         }
     };
+    let item = NodeRef::<html::Li>::new();
+    Effect::new(move || {
+        if let Some(item) = item.get().filter(|_| is_current.get()) {
+            request_animation_frame(move || browser::scroll_within(&item, ".story"));
+        }
+    });
     view! {
-        <li class:current=move || is_current.get() class:ahead=move || !is_told.get()>
+        <li node_ref=item class:current=move || is_current.get() class:ahead=move || !is_told.get()>
             <button class="stage" aria-current=move || is_current.get().then_some("step") on:click=move |_| page.show_stage(index)>
                 <span class="number">{index + 1}</span>
                 {move || text(|stage| &stage.title)}
@@ -198,7 +207,7 @@ fn finding(
     view! {
         <li class:changed=is_new>
             <button class="finding" aria-label=format!("Change {label}") on:click=move |_| editing.set(Some(slot.clone()))>
-                {with_time.then(|| view! { <span class="time">{case.clock().format(event.time)}</span> })}
+                {with_time.then(|| view! { <span class="time">"at "{case.clock().format(event.time)}</span> })}
                 <span class="name">{event.variable.to_string()}</span>
                 <span class="value">
                     {words::value(event, system)}

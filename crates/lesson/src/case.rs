@@ -89,16 +89,18 @@ impl Case {
     /// Adds a finding to a stage. It takes the place of one that it would contradict.
     pub fn add(&mut self, stage: usize, event: Event) {
         let Some(Stage { findings, .. }) = self.stages.get_mut(stage) else { return };
-        let rival = |other: &&mut Event| {
-            let same = other.variable == event.variable && other.time == event.time;
-            same && (event.excludes_others() || other.value == event.value)
+        let is_normal = |event: &Event| event.value.as_category() == Some("normal");
+        let is_rival = |other: &Event| {
+            let is_excluded = event.excludes_others() || is_normal(&event) || is_normal(other);
+            other.variable == event.variable
+                && other.time == event.time
+                && (is_excluded || other.value == event.value)
         };
-        match findings.iter_mut().find(rival) {
-            Some(rival) => *rival = event,
-            None => {
-                findings.insert(findings.partition_point(|other| other.time <= event.time), event)
-            }
-        }
+        let place = findings.iter().position(is_rival);
+        findings.retain(|other| !is_rival(other));
+        let place =
+            place.unwrap_or_else(|| findings.partition_point(|other| other.time <= event.time));
+        findings.insert(place, event);
     }
 }
 
@@ -117,11 +119,13 @@ mod tests {
             ("Pain", Value::category("pleuritic")),
             ("Pain", Value::category("sharp")),
             ("Heart rate", Value::Number(120.0)),
+            ("Exam", Value::category("normal")),
+            ("Exam", Value::category("crackles")),
         ] {
             case.add(0, Event::new(0.0, variable, value));
         }
         let values: Vec<_> =
             case.timeline(0).events.iter().map(|event| event.value.to_string()).collect();
-        assert_eq!(values, ["120", "sharp", "pleuritic"]);
+        assert_eq!(values, ["120", "sharp", "pleuritic", "crackles"]);
     }
 }

@@ -29,7 +29,7 @@ const SERIES: [Ink; 5] = [
     Ink("gold", "#7d6700"),
 ];
 /// The average width of a letter of the charts' text.
-const LETTER_WIDTH: f64 = 6.9;
+const LETTER_WIDTH: f64 = 7.1;
 
 /// A linear map from data to the screen.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -119,13 +119,17 @@ impl Svg {
 
     /// Writes labels down the right of a plot, each as near its own height as the others allow.
     fn direct_labels(&mut self, x: f64, bottom: f64, mut labels: Vec<(f64, Ink, String)>) {
-        const GAP: f64 = 16.0;
+        const LINE: f64 = 14.0;
+        let height = |text: &str| LINE * text.lines().count() as f64 + 3.0;
         labels.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let (count, mut floor) = (labels.len(), 8.0);
-        for (index, (y, ink, text)) in labels.into_iter().enumerate() {
-            let y = y.min(bottom - GAP * (count - 1 - index) as f64).max(floor);
-            self.text((x, y), "start", ink, &text);
-            floor = y + GAP;
+        let (mut floor, mut left) =
+            (8.0, labels.iter().map(|(.., text)| height(text)).sum::<f64>());
+        for (y, ink, text) in labels {
+            let y = y.min(bottom + LINE - left).max(floor);
+            for (row, line) in text.lines().enumerate() {
+                self.text((x, y + LINE * row as f64), "start", ink, line);
+            }
+            (floor, left) = (y + height(&text), left - height(&text));
         }
     }
 

@@ -48,7 +48,8 @@ pub fn ranking(reading: Reading) -> AnyView {
                     <tr data-diagnosis=line.label.clone() data-probability=line.probability>
                         <th scope="row">
                             {line.label.clone()}
-                            {tag(is_grave, "tag", "cannot miss")}{tag(is_vote, "tag vote", "the class")}{tag(is_true, "tag vote", "true")}
+                            {is_grave.then(|| view! { <span class="grave" role="img" aria-label="cannot miss" title="Cannot miss"></span> })}
+                            {tag(is_vote, "tag vote", "the class")}{tag(is_true, "tag vote", "true")}
                         </th>
                         <td class="bars">{earlier.map(|earlier| bar(earlier.probability, "before"))}{bar(line.probability, "")}</td>
                         {earlier.map(|earlier| view! { <td class="figure before">{percent(earlier.probability)}</td> })}
@@ -74,7 +75,7 @@ pub fn ranking(reading: Reading) -> AnyView {
     });
     let body = view! {
         {answer_with(reading.prediction, table)}
-        <div class="row options">{population}{switch("All diagnoses", shows_all)}</div>
+        <div class="row options">{switch("All diagnoses", shows_all)}<span class="progress"><span class="grave"></span>" Cannot miss: always in view"</span>{population}</div>
     };
     panel("Differential", "", body)
 }

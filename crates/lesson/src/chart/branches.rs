@@ -71,7 +71,10 @@ impl Picture {
                 ink,
                 &format!("{percent} · {}", kind(branch.role)),
             );
-            for (row, line) in wrap(&branch.label, width - 8.0, 2).iter().enumerate() {
+            for (row, line) in wrap(branch.label.trim_start_matches("Treatment: "), width - 14.0, 2)
+                .iter()
+                .enumerate()
+            {
                 self.svg.text((x + 8.0, top + 30.0 + 15.0 * row as f64), "start", TEXT, line);
             }
             self.svg.0.push_str("</g>");

@@ -3,7 +3,7 @@
 use super::{GRID, MUTED, SERIES, Scale, Svg, wrap};
 use crate::{Table, words::percent};
 
-const HEIGHT: f64 = 290.0;
+const HEIGHT: f64 = 260.0;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Course {
@@ -32,7 +32,7 @@ impl Course {
     }
 
     pub fn svg(&self, width: f64) -> String {
-        let label_width = (width * 0.42).min(190.0);
+        let label_width = (width * 0.25).clamp(112.0, 200.0);
         let (left, right, bottom) = (44.0, width - label_width - 8.0, HEIGHT - 44.0);
         let last = self.steps.len().saturating_sub(1) as f64;
         let (x, y) =
@@ -72,7 +72,7 @@ impl Course {
             labels.push((
                 y.at(now),
                 ink,
-                wrap(&self.diagnoses[diagnosis], label_width, 1).concat(),
+                wrap(&self.diagnoses[diagnosis], label_width, 2).join("\n"),
             ));
         }
         svg.direct_labels(right + 9.0, bottom, labels);

@@ -180,8 +180,8 @@ impl Chart {
         label(&drawn, purple, "the class");
         svg.line(drawn, purple, 3.0, "stroke-linecap=\"round\"");
 
-        svg.line([(start, TOP - 8.0), (start, BOTTOM)], TEXT, 1.2, "");
-        svg.dot((start, TOP - 8.0), TEXT, true);
+        svg.line([(start, TOP - 4.0), (start, BOTTOM)], TEXT, 1.2, "");
+        svg.dot((start, TOP - 4.0), TEXT, true);
         svg.direct_labels(right + 6.0, BOTTOM, labels);
         svg.finish(width, HEIGHT, "img", &format!("History and forecast of {}", self.title()))
     }
@@ -204,7 +204,9 @@ impl Chart {
             unit.clone()
         };
         svg.text(((LEFT + x.range[1]) / 2.0, BOTTOM + 31.0), "middle", MUTED, &caption);
-        svg.text((0.0, 8.0), "start", TEXT, &self.title());
+        svg.0.push_str("<g font-size=\"15\" font-weight=\"600\">");
+        svg.text((0.0, 9.0), "start", TEXT, &self.title());
+        svg.0.push_str("</g>");
     }
 
     pub fn table(&self) -> Table {
