@@ -18,7 +18,7 @@ const VIEWS: Record<string, (page: Page) => Promise<unknown>> = {
   ballot: (page) => press(page, "Present"),
   revealed: (page) => press(page, "Unstable angina"),
   forecast: async (page) => {
-    await press(page, "Present");
+    await press(page, "End");
     await choose(page, "Starting docetaxel");
     await page.getByLabel("Show what happened").check();
   },

@@ -51,6 +51,7 @@ test("bad rows are listed and stop predictions, and the user's text stays text",
   await expect(report).toContainText(/Rows read5Rows kept4Rows rejected1/);
   await expect(report.getByRole("row").last()).toContainText('in.csv3"<img src=x>" is not a number');
   await expect(button(page, "=1+1")).toBeDisabled();
+  await expect(page.getByText("It knows the variables of 4 of the 4 values read.")).toBeVisible();
 
   await page.getByLabel("Leave the unreadable rows out").check();
   expect(new Set((await runCohort(page)).map(([patient]) => patient))).toEqual(new Set(["patient", "'=1+1"]));
@@ -85,7 +86,7 @@ test("the user's own model opens from a file or from the server, and a damaged o
   await button(page, "a").click();
   const fromFile = await differential(page);
 
-  const server = await serve("--model", file);
+  const server = await serve({ args: ["--model", file] });
   try {
     await page.goto(server.url);
     await drop(page, patient);
@@ -93,6 +94,6 @@ test("the user's own model opens from a file or from the server, and a damaged o
     await button(page, "a").click();
     expect(await differential(page)).toEqual(fromFile);
   } finally {
-    server.stop();
+    await server.stop();
   }
 });

@@ -70,3 +70,26 @@ test("a damaged link says so", async ({ page }) => {
   await open(page, "#shared=AAAA");
   await expect(page.getByRole("alert")).toContainText("the link is damaged or cut short");
 });
+
+test("500 predictions do not grow the page's or the workers' memory", async ({ page }) => {
+  await open(page, "#case=three-pillows&step=3");
+  const predict = (count: number) =>
+    page.evaluate(async (count) => {
+      for (let done = 0; done < count; done++) {
+        dispatchEvent(new KeyboardEvent("keydown", { key: done % 2 ? "ArrowLeft" : "ArrowRight" }));
+        do await new Promise((resolve) => setTimeout(resolve));
+        while (document.querySelector("[aria-label=Differential] [aria-busy=true]"));
+      }
+    }, count);
+  const bytes = async () => {
+    await settled(page);
+    const own = page.evaluate<number>(`import("./wardcast-app.js").then((app) => app.initSync().memory.buffer.byteLength)`);
+    const workers = page.workers().map((worker) => worker.evaluate<number>("wasm_bindgen.initSync().memory.buffer.byteLength"));
+    return Promise.all([own, ...workers]);
+  };
+  await predict(100);
+  const before = await bytes();
+  await predict(500);
+  // Memory grows in steps as it fragments, by far less than a leak of each answer would take.
+  (await bytes()).forEach((size, index) => expect(size).toBeLessThanOrEqual((before[index] ?? 0) + 2 ** 20));
+});

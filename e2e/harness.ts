@@ -8,21 +8,27 @@ import { test as base, expect, type Locator, type Page } from "@playwright/test"
 
 export { expect };
 export const ROOT = path.join(import.meta.dirname, "..");
+export const SITE = path.join(ROOT, "dist/site");
 const COMPANION = process.env.WARDCAST ?? path.join(ROOT, "target/release/wardcast");
 
 export interface Server {
   url: string;
   /** A line for each request, such as `GET /style.css 200`. */
   log: string[];
-  stop: () => void;
+  stop: () => Promise<unknown>;
 }
 
-export async function serve(...args: string[]): Promise<Server> {
-  const child = spawn(COMPANION, ["serve", "--site", path.join(ROOT, "dist/site"), "--port", "0", "--log", ...args]);
+export async function serve({ site = SITE, port = "0", args = [] as string[] } = {}): Promise<Server> {
+  const child = spawn(COMPANION, ["serve", "--site", site, "--port", port, "--log", ...args]);
   const log: string[] = [];
   child.stderr.on("data", (lines: Buffer) => log.push(...lines.toString().split("\n").filter(Boolean)));
   const [greeting] = (await once(child.stdout, "data")) as [Buffer];
-  return { url: /http\S+/.exec(greeting.toString())?.[0] ?? "", log, stop: () => child.kill() };
+  const ended = once(child, "exit");
+  const stop = () => {
+    child.kill();
+    return ended;
+  };
+  return { url: /http\S+/.exec(greeting.toString())?.[0] ?? "", log, stop };
 }
 
 /** What the companion prints. Status 3 says only that it skipped some patients. */
@@ -38,7 +44,7 @@ export const test = base.extend<object, { server: Server }>({
     async ({}, use) => {
       const server = await serve();
       await use(server);
-      server.stop();
+      await server.stop();
     },
     { scope: "worker" },
   ],

@@ -7,7 +7,7 @@ import path from "node:path";
 
 import type { Page } from "@playwright/test";
 
-import { ROOT, addFinding, button, drop, expect, open, panel, runCohort, saved, serve, settled, test, upload } from "./harness";
+import { SITE, addFinding, button, drop, expect, open, panel, runCohort, saved, serve, settled, test, upload } from "./harness";
 
 const ID = "Zyx-70415";
 const DATA = upload("ward.csv", `patient,time,variable,value\n${ID},0,Age,66\n${ID},1,HR,97\n${ID},2,SpO2,93\n`);
@@ -32,14 +32,14 @@ test.describe(() => {
     const [requests, said]: [string[], string[]] = [[], []];
     context.on("request", (request) => requests.push(`${request.method()} ${request.url()}`));
     context.on("console", (message) => said.push(message.text()));
-    const isShipped = (file: string) => existsSync(path.join(ROOT, "dist/site", file));
+    const isShipped = (file: string) => existsSync(path.join(SITE, file));
     let online;
     try {
       await page.goto(server.url);
       online = await work(page);
       await page.waitForFunction(() => navigator.serviceWorker.controller);
     } finally {
-      server.stop();
+      await server.stop();
     }
     await page.locator("summary", { hasText: "Lesson" }).click();
     await expect(button(page, /Share|Save this|Copy to/)).toHaveCount(0);

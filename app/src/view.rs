@@ -10,10 +10,12 @@ mod header;
 mod mapping;
 mod pathway;
 mod story;
+mod vocabulary;
 mod widget;
 
 use leptos::{ev, prelude::*};
 use protocol::worker::{About, Knows};
+use vocabulary::Vocabulary;
 use wasm_bindgen::JsCast;
 use wasm_bindgen_futures::{JsFuture, spawn_local};
 use web_sys::{Element, KeyboardEvent};
@@ -50,6 +52,10 @@ impl Model {
             query.get().filter(|loaded| loaded.0 == *name.read()).map(|loaded| loaded.1.clone())
         });
         Self { query, about }
+    }
+
+    fn vocabulary(self) -> Vocabulary {
+        self.about.get().map(|about| Vocabulary::of(about.knows)).unwrap_or_default()
     }
 
     /// The sentence that goes with every prediction.

@@ -16,6 +16,7 @@ use wasm_bindgen_futures::spawn_local;
 
 use super::{
     source,
+    vocabulary::Vocabulary,
     widget::{self, answer_with, button, count, hint, select},
 };
 use crate::{
@@ -96,10 +97,33 @@ pub fn panel(summary: Arc<Summary>) -> AnyView {
             {models}
             <label class="field"><span>"As of"</span><input placeholder="The last event" autocomplete="off" bind:value=at /></label>
         </div>
+        {coverage(summary.clone(), model)}
         {answer_with(found, list)}
         <div hidden=move || is_barred.get()>{whole_cohort(summary, model, at)}</div>
     };
     widget::panel("Patients", "", body)
+}
+
+/// How much of the data the chosen model knows.
+fn coverage(summary: Arc<Summary>, model: Memo<String>) -> AnyView {
+    let page = page();
+    let about = Query::new(move || Some(model.get()), move |model, _| files::describe(page, model));
+    answer_with(about, move |about| {
+        let vocabulary = Vocabulary::of(about.knows.clone());
+        let (reads, variables) = (vocabulary.reads(), summary.report.variables.iter());
+        let all: usize = variables.clone().map(|read| read.events).sum();
+        let known: usize =
+            variables.filter(|read| reads(&read.variable)).map(|read| read.events).sum();
+        let share = match vocabulary.0.is_empty() {
+            true => "Open a patient to see how much of the record it knows.".into(),
+            false => format!(
+                "It knows the variables of {} of the {} values read.",
+                count(known),
+                count(all)
+            ),
+        };
+        hint(format!("{} {share}", source(&about)))
+    })
 }
 
 /// A patient, and the moment `at` on that patient's clock.
@@ -116,7 +140,6 @@ struct Run {
     skipped: usize,
     results_csv: String,
     notes_csv: String,
-    source: String,
 }
 
 fn whole_cohort(summary: Arc<Summary>, model: Memo<String>, at: RwSignal<String>) -> impl IntoView {
@@ -144,7 +167,6 @@ fn whole_cohort(summary: Arc<Summary>, model: Memo<String>, at: RwSignal<String>
                 {save("Save the results as CSV", "predictions.csv", |run| &run.results_csv)}
                 {save("Save the notes and skipped patients", "notes.csv", |run| &run.notes_csv)}
             </div>
-            {hint(run.source.clone())}
         }
     };
     let is_running = Memo::new(move |_| wanted.read().is_some() && run.is_busy());
@@ -214,5 +236,5 @@ async fn run_all(
         query.show_part(Run { done: run.done, skipped: run.skipped, ..Run::default() });
     }
     let notes_csv = if remarks.rows.is_empty() { String::new() } else { remarks.to_csv() };
-    Ok(Run { notes_csv, source: source(&about), ..run })
+    Ok(Run { notes_csv, ..run })
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use leptos::prelude::*;
 use lesson::Table;
-use protocol::reader::{Ask, Summary};
+use protocol::reader::{Ask, MAX_ROWS, Summary};
 use record::read::Rejected;
 use wasm_bindgen_futures::spawn_local;
 
@@ -42,7 +42,7 @@ pub fn screen() -> impl IntoView {
             Progress::Read(summary) => view! {
                 {report(&summary)}
                 {cohort::panel(summary.clone())}
-                {mapping::panel(summary.report.columns.clone(), summary.report.variables.clone(), false)}
+                {mapping::panel(summary.report.columns.clone(), summary.report.variables.iter().take(MAX_ROWS).cloned().collect(), false)}
             }
             .into_any(),
         }

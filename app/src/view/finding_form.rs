@@ -24,59 +24,16 @@ impl Slot {
     }
 }
 
-/// Each variable that the model reads, with its categories if it has any.
-fn vocabulary() -> Signal<Vec<(String, Vec<String>)>> {
-    let about = model().about;
-    Signal::derive(move || match about.get().map(|about| about.knows) {
-        Some(Knows::Pathway(known)) => {
-            known.variables.into_iter().map(|variable| (variable.name, variable.values)).collect()
-        }
-        Some(Knows::Forecast(known)) => {
-            let numbers = known
-                .units
-                .into_keys()
-                .chain([catalogue::AGE.to_owned()])
-                .map(|name| (name, Vec::new()));
-            let sex = (catalogue::SEX.to_owned(), vec!["female".to_owned(), "male".to_owned()]);
-            let named = |(name, mut values): (String, Vec<String>)| {
-                values.retain(|value| !value.is_empty());
-                (name, values)
-            };
-            numbers.chain([sex]).chain(known.categories.into_iter().map(named)).collect()
-        }
-        None => Vec::new(),
-    })
-}
-
-/// The findings whose name, aliases or category hold every word of `text`.
-fn suggest(vocabulary: &[(String, Vec<String>)], text: &str) -> Vec<(String, Option<String>)> {
-    let text = text.to_lowercase();
-    let mut found = Vec::new();
-    for (variable, values) in vocabulary {
-        let aliases = catalogue().get(variable).into_iter().flat_map(|entry| entry.spellings());
-        let names = Vec::from_iter(aliases.chain([variable.as_str()])).join(" ");
-        for value in values.iter().map(Some).chain(values.is_empty().then_some(None)) {
-            let words = format!("{names} {}", value.map_or("", String::as_str)).to_lowercase();
-            if text.split([' ', ':']).all(|word| words.contains(word)) {
-                let is_near = value.unwrap_or(variable).to_lowercase().starts_with(&text);
-                found.push((!is_near, variable == "Order", (variable.clone(), value.cloned())));
-            }
-        }
-    }
-    found.sort_by_key(|&(is_far, is_order, _)| (is_order, is_far));
-    found.into_iter().take(MAX_SUGGESTIONS).map(|(.., finding)| finding).collect()
-}
-
 fn now(page: Page, stage: usize) -> f64 {
     page.moment().unwrap_or_else(|| page.case.read().time_at(stage))
 }
 
 pub fn search(stage: usize, editing: RwSignal<Option<Slot>>) -> impl IntoView {
-    let (page, vocabulary, text) = (page(), vocabulary(), RwSignal::new(String::new()));
+    let (page, model, text) = (page(), model(), RwSignal::new(String::new()));
     let input = NodeRef::<html::Input>::new();
     let found = Memo::new(move |_| match text.read().trim() {
         "" => Vec::new(),
-        text => suggest(&vocabulary.read(), text),
+        text => model.vocabulary().search(text).into_iter().take(MAX_SUGGESTIONS).collect(),
     });
     let pick = move |(variable, value): (String, Option<String>)| {
         text.set(String::new());
@@ -137,11 +94,17 @@ pub fn edit(Slot { stage, index, event }: Slot, editing: RwSignal<Option<Slot>>)
     let given = [value, unit, clock.format(event.time)];
     let fields = given.clone().map(RwSignal::new);
     let ([value, unit, time], problem) = (fields, RwSignal::new(String::new()));
-    let categories = vocabulary()
-        .get()
+    let categories = model()
+        .vocabulary()
+        .0
         .into_iter()
         .find(|(name, _)| event.variable == name.as_str())
         .map(|(_, values)| values);
+    let time_label = match model().about.get().map(|about| about.knows) {
+        _ if clock.is_dated() => "Time".to_owned(),
+        Some(Knows::Forecast(known)) => format!("At, {}", known.time_unit),
+        _ => "At, hours".to_owned(),
+    };
     let title = event.variable.to_string();
     first.on_load(|input| {
         request_animation_frame(move || {
@@ -186,7 +149,7 @@ pub fn edit(Slot { stage, index, event }: Slot, editing: RwSignal<Option<Slot>>)
             <div class="row">
                 <label class="field grow"><span>"Value"</span><input node_ref=first list="categories" autocomplete="off" bind:value=value /></label>
                 {has_unit.then(|| view! { <label class="field short"><span>"Unit"</span><input bind:value=unit /></label> })}
-                <label class="field" class:short=!clock.is_dated()><span>"Time"</span><input bind:value=time /></label>
+                <label class="field" class:short=!clock.is_dated()><span>{time_label}</span><input bind:value=time /></label>
             </div>
             <datalist id="categories">{categories.into_iter().flatten().map(|value| view! { <option value=value></option> }).collect_view()}</datalist>
             <p class="problem" role="alert">{move || problem.get()}</p>

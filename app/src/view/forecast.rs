@@ -11,7 +11,7 @@ use protocol::{
     forecast::{Description, Forecast, Importance, Request},
     worker::Job,
 };
-use record::{Event, Timeline, Value, catalogue::name_key};
+use record::{Timeline, Value};
 
 use super::widget::{answer, answer_with, bar_row, bars, hint, notes, panel};
 use crate::{
@@ -153,7 +153,10 @@ pub fn results(description: Description) -> impl IntoView {
             page.mode.get() == Mode::Present && !page.is_revealed.get()
         }),
     };
-    Effect::new(move || page.unknown.set(unknown(&reading.known.read_value(), &timeline.read())));
+    let reads = super::model().vocabulary().reads();
+    Effect::new(move || {
+        page.unknown.set(timeline.read().filtered(|event| !reads(&event.variable)).events)
+    });
 
     let names = Memo::new(move |_| {
         let names = |forecast: Arc<Forecast>| {
@@ -169,7 +172,10 @@ pub fn results(description: Description) -> impl IntoView {
     };
     view! {
         {controls::origin(reading)}
-        <div class="wide">{answer(reading.forecast, charts)}</div>
+        <div class="wide">
+            {move || question.read().is_none().then(|| hint("A forecast needs a finding, and a chart to show it in."))}
+            {answer(reading.forecast, charts)}
+        </div>
         <div class="contents" hidden=move || reading.is_withheld.get()>
             {controls::what_if(reading)}
             {inputs(question)}
@@ -182,23 +188,6 @@ fn with_therapy(mut timeline: Timeline, therapy: &str) -> Timeline {
     let doses = timeline.events.iter_mut().filter(|event| event.variable == THERAPY);
     doses.for_each(|event| event.value = Value::category(therapy));
     timeline
-}
-
-/// The last events whose variable the model does not read.
-fn unknown(known: &Description, timeline: &Timeline) -> Vec<Event> {
-    const MAX_EVENTS: usize = 500;
-    let always = ["Age", "Sex", "Admission", "Discharge"].map(name_key);
-    let names = BTreeSet::from_iter(
-        known.units.keys().chain(known.categories.keys()).map(|name| name_key(name)).chain(always),
-    );
-    timeline
-        .events
-        .iter()
-        .rev()
-        .take(MAX_EVENTS)
-        .filter(|event| !names.contains(&name_key(&event.variable)))
-        .cloned()
-        .collect()
 }
 
 fn inputs(question: Memo<Option<Question>>) -> AnyView {

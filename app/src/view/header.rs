@@ -18,10 +18,10 @@ use crate::{
 
 pub fn header() -> impl IntoView {
     let page = page();
-    let mode_button = move |label: &'static str, mode: Mode| {
+    let mode_button = move |enter: &'static str, leave: &'static str, mode: Mode| {
         let is_on = move || page.mode.get() == mode;
         let toggle = move |_| page.set_mode(if untrack(is_on) { Mode::Explore } else { mode });
-        view! { <button class:primary=mode == Mode::Present aria-pressed=move || is_on().to_string() on:click=toggle>{label}</button> }
+        view! { <button class:primary=mode == Mode::Present on:click=toggle>{move || if is_on() { leave } else { enter }}</button> }
     };
     view! {
         <header>
@@ -32,9 +32,9 @@ pub fn header() -> impl IntoView {
             <nav aria-label="Cases and settings">
                 {case_list()}
                 {case_menu()}
-                <span class="unpresented">{mode_button("Your data", Mode::Data)}</span>
+                <span class="unpresented">{mode_button("Your data", "Back to the case", Mode::Data)}</span>
                 {units()}
-                {mode_button("Present", Mode::Present)}
+                {mode_button("Present", "End", Mode::Present)}
             </nav>
             {move || (page.mode.get() != Mode::Data).then(warning)}
         </header>

@@ -23,6 +23,7 @@ pub fn story() -> impl IntoView {
     Effect::new(move || {
         page.case.track();
         page.stage.track();
+        page.mode.track();
         editing.set(None);
     });
     let is_writing = Memo::new(move |_| page.mode.get() == Mode::Write);

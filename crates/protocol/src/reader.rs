@@ -3,7 +3,7 @@
 use record::read::{Mapping, Report};
 use serde::{Deserialize, Serialize};
 
-/// The most rows of any list in a reply.
+/// The most rows of a list that the page shows.
 pub const MAX_ROWS: usize = 100;
 
 /// Each is answered with a `Result` of the type that it names, or of the cause of a failure.
@@ -23,7 +23,7 @@ pub enum Ask {
 pub struct Summary {
     pub patients: usize,
     pub events: usize,
-    /// With its lists cut to [`MAX_ROWS`].
+    /// With its lists, but for the variables, cut to [`MAX_ROWS`].
     pub report: Report,
     pub remarks: Vec<String>,
     /// How many rows could not be understood.

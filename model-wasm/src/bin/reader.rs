@@ -80,7 +80,7 @@ fn summarise(Import { cohort, report }: &Import) -> Summary {
         report: Report {
             rejected: head(&report.rejected),
             conflicts: head(&report.conflicts),
-            variables: head(&report.variables),
+            variables: report.variables.clone(),
             columns: report.columns.clone(),
             skipped_files: head(&report.skipped_files),
             cautions: head(&report.cautions),

@@ -21,6 +21,7 @@ pub fn ballot(reading: Reading) -> AnyView {
         view! { <div class="ballot">{labels.into_iter().map(choice).collect_view()}</div> }
     };
     let body = view! {
+        <p class="question">{move || page.case.read().stages[page.stage.get()].question.clone()}</p>
         <h3>"The likeliest diagnosis"</h3>
         {choices(known.diagnoses.into_iter().map(|diagnosis| diagnosis.label).collect())}
         <h3>"Or the test to order next"</h3>
