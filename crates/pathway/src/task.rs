@@ -51,6 +51,10 @@ pub struct Task {
     pub variables: Vec<Variable>,
     #[serde(default, rename = "diagnosis")]
     pub diagnoses: Vec<Group>,
+    /// The weight of the diagnosis at each position, against 1 for the next token. A visit has one
+    /// label for all its positions, so a small cohort is soon learned by heart.
+    #[serde(default = "default_diagnosis_weight")]
+    pub diagnosis_weight: f32,
     #[serde(default, rename = "outcome")]
     pub outcomes: Vec<Outcome>,
     #[serde(default, rename = "stage")]
@@ -61,6 +65,10 @@ pub struct Task {
     pub model: Shape,
     #[serde(default)]
     pub recipe: Recipe,
+}
+
+fn default_diagnosis_weight() -> f32 {
+    0.1
 }
 
 fn default_gaps() -> Vec<f64> {
@@ -302,6 +310,8 @@ impl Task {
             rises(&self.gaps) && self.gaps.first() > Some(&0.0),
             "gaps must be positive and rise",
         )?;
+        let weight = self.diagnosis_weight;
+        require(weight > 0.0 && weight.is_finite(), "diagnosis_weight must be above zero")?;
         require(self.epochs != Some(0), "epochs must be 1 or more")?;
         require(self.recipe.batch > 0, "recipe.batch must be 1 or more")?;
         require(self.model.positions >= 16, "model.positions must be 16 or more")?;

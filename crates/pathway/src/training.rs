@@ -171,7 +171,8 @@ fn examples(
             let target = |output, class, weight| Target { output, row, class, weight, bias: NONE };
             let weight = |part| if part == Part::Early { EARLY_WEIGHT } else { 1.0 };
             targets.extend(answer.map(|(token, part)| target(TOKEN, token, weight(part))));
-            targets.extend(diagnosis.map(|group| target(DIAGNOSIS, group as u32, 1.0)));
+            let weight = tokenizer.task.diagnosis_weight;
+            targets.extend(diagnosis.map(|group| target(DIAGNOSIS, group as u32, weight)));
         }
         let tokens: Vec<u32> = rows.iter().map(|row| row.token).collect();
         Example { sequence: Sequence::of_tokens(&tokens), targets }
