@@ -185,14 +185,25 @@ pub struct Reference {
 
 /// Spellings that mean the same unit for every variable, as [`unit_key`] gives them.
 const SAME_UNITS: &[&[&str]] = &[
-    &["/min", "1/min", "bpm", "beats/min", "breaths/min", "insp/min", "permin", "perminute"],
+    &[
+        "/min",
+        "1/min",
+        "bpm",
+        "beats/min",
+        "breaths/min",
+        "insp/min",
+        "permin",
+        "beatsperminute",
+        "breathsperminute",
+        "perminute",
+    ],
     &["10^3/ul", "k/ul", "10^9/l", "/nl", "10^3/mm3", "k/mm3", "thou/ul"],
     &["u/l", "iu/l", "units/l"],
     &["ng/l", "pg/ml"],
     &["ng/ml", "ug/l", "ng/mlfeu", "ug/lfeu", "ngfeu/ml"],
     &["mg/l", "ug/ml", "mg/lfeu", "ug/mlfeu", "ugfeu/ml"],
-    &["c", "cel", "celsius", "degc"],
-    &["f", "degf", "fahrenheit"],
+    &["c", "cel", "celsius", "degc", "degreesc", "℃"],
+    &["f", "degf", "degreesf", "℉", "fahrenheit"],
     &["%", "percent"],
     &["years", "year", "yr", "yrs", "y", "a"],
     &["months", "month", "mo"],

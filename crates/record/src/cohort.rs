@@ -15,10 +15,12 @@ pub struct Cohort {
     pub spellings: BTreeMap<Text, Spelling>,
 }
 
-/// How an input writes one variable. Where it has several ways, the most frequent.
+/// How an input writes one variable.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Spelling {
+    /// The most frequent, where it has several.
     pub name: String,
+    /// `None` unless every value is in this unit.
     pub unit: Option<String>,
 }
 

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     Cohort, DateStyle, Event, Source, Spelling, Text, TimeError, Value,
-    catalogue::{Kind, SEX},
+    catalogue::{Kind, SEX, same_unit},
     clock::{Stamp, hours, parse_stamp},
 };
 
@@ -163,6 +163,16 @@ impl<'a> Builder<'a> {
         Ok(When { patient, time, known })
     }
 
+    /// Notes a date of birth. It gives no age on a clock of numbers.
+    pub fn set_birth(&mut self, patient: usize, stamp: Stamp) -> Result<(), Problem> {
+        let Stamp::Date { seconds, .. } = stamp else {
+            return Err("the date of birth is not a date".into());
+        };
+        let birth = &mut self.drafts[patient].birth;
+        *birth = Some(birth.map_or(hours(seconds), |other| other.min(hours(seconds))));
+        Ok(())
+    }
+
     /// Adds a table's cell.
     pub fn add_text(
         &mut self,
@@ -226,8 +236,7 @@ impl<'a> Builder<'a> {
         let channel = &self.channels.all[index];
         let (name, column_unit) = (channel.read.spelling.clone(), &channel.read.unit);
         let not_a_number = || format!("\"{text}\" is not a number, as {name} needs");
-        let agrees =
-            |unit: &str| column_unit.is_empty() || crate::catalogue::same_unit(unit, column_unit);
+        let agrees = |unit: &str| column_unit.is_empty() || same_unit(unit, column_unit);
         let parts = cell::split_unit(text).filter(|(_, unit)| agrees(unit));
         let (digits, unit) = parts.ok_or_else(not_a_number)?;
         let value = cell::quantity(digits, marks)?.ok_or_else(not_a_number)?;
@@ -380,7 +389,9 @@ impl<'a> Builder<'a> {
         for read in &report.variables {
             let unit = Some(read.unit.clone()).filter(|unit| !unit.is_empty());
             let spelling = Spelling { name: read.spelling.clone(), unit };
-            spellings.entry(Text::from(read.variable.as_str())).or_insert(spelling);
+            let usual = spellings.entry(Text::from(read.variable.as_str())).or_insert(spelling);
+            let given = read.assumed_unit.as_ref().unwrap_or(&read.unit);
+            usual.unit.take_if(|unit| read.events > 0 && !same_unit(unit, given));
         }
         Import { cohort: Cohort { timelines, spellings }, report }
     }

@@ -22,6 +22,8 @@ pub(super) enum Shape {
     Single,
     /// `120/80`, which feeds a systolic and a diastolic channel.
     BloodPressure([usize; 2]),
+    /// A date of birth, which becomes an age.
+    Birth,
     Ignored,
 }
 
@@ -91,6 +93,8 @@ impl<'a> Channels<'a> {
         // PhysioNet's sepsis label turns on before the sepsis does, so it is never an input.
         let shape = if key == "sepsislabel" || mapping.ignores(spelling) {
             Shape::Ignored
+        } else if matches!(&*key, "dateofbirth" | "birthdate" | "dob") {
+            Shape::Birth
         } else if matches!(&*key, "bloodpressure" | "bloodpressuremmhg" | "bp" | "bpmmhg" | "nibp")
         {
             let unit = unit.unwrap_or("mmHg");

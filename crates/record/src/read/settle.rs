@@ -15,7 +15,7 @@ pub(super) struct Draft {
     pub events: Vec<Event>,
     /// The fullest spelling among the patient's dates.
     pub style: Option<DateStyle>,
-    /// Becomes an age at the start of the record.
+    /// Becomes an age at the start of a dated record that has none.
     pub birth: Option<f64>,
 }
 
@@ -28,7 +28,8 @@ impl Draft {
     pub fn settle(mut self, report: &mut Report) -> Option<Timeline> {
         let times = self.events.iter().map(|event| event.time).filter(|time| time.is_finite());
         let start = times.reduce(f64::min)?;
-        if let Some(birth) = self.birth {
+        let has_age = self.events.iter().any(|event| event.variable == AGE);
+        if let Some(birth) = self.birth.filter(|_| self.style.is_some() && !has_age) {
             let years = ((start - birth).max(0.0) / HOURS_PER_YEAR * 100.0).round() / 100.0;
             let from_tables = self.events.iter().any(|event| event.source.is_some());
             let source = from_tables.then(|| Source::new(Class::Demographic, AGE).into());

@@ -6,11 +6,12 @@ use super::{
     Cause, DecimalMark, Error, Role,
     builder::{Builder, Problem, When},
     cell::{self, Marks},
-    channel::Label,
+    channel::{Label, Shape},
     columns::Columns,
 };
 use crate::{
     DateOrder, TimeError,
+    catalogue::{AGE, SEX},
     clock::{Stamp, parse_stamp},
 };
 
@@ -176,18 +177,26 @@ impl Table<'_> {
             joined = format!("{date} {time}");
             time = joined.trim_end();
         }
-        if cell::is_missing(time) {
-            return Err("the time is missing".into());
-        }
-        let mut read_time =
-            |text| builder.clock_time(patient, self.stamp(text, &marks, options)?, text);
-        let time = read_time(time)?;
-        let known = if cell::is_missing(of(Role::Known)) {
-            time
-        } else {
-            read_time(of(Role::Known))?.max(time)
+        let mut read_time = |text| match cell::is_missing(text) {
+            true => Ok(None),
+            false => {
+                builder.clock_time(patient, self.stamp(text, &marks, options)?, text).map(Some)
+            }
         };
-        let when = When { patient, time, known };
+        let (time, known) = (read_time(time)?, read_time(of(Role::Known))?);
+        let when = time.map(|time| When { patient, time, known: known.unwrap_or(time).max(time) });
+        let add = |builder: &mut Builder, when: Option<When>, index: usize, text: &str| {
+            let channel = &builder.channels.all[index];
+            if matches!(channel.shape, Shape::Birth) {
+                return match cell::is_missing(text) {
+                    true => Ok(()),
+                    false => builder.set_birth(patient, self.stamp(text, &marks, options)?),
+                };
+            }
+            let is_timeless = || channel.variable == AGE || channel.variable == SEX;
+            let when = when.or_else(|| is_timeless().then(|| When::always(patient)));
+            builder.add_text(when.ok_or("the time is missing")?, index, text, &marks)
+        };
 
         if columns.is_long() {
             let label = Label {
@@ -203,14 +212,16 @@ impl Table<'_> {
                 return Err("a cell spans lines; is a quote left open?".into());
             }
             let channel = builder.channels.get(label);
-            return builder.add_text(when, channel, of(Role::Value), &marks);
+            return add(builder, when, channel, of(Role::Value));
         }
+        when.ok_or("the time is missing")?;
         let mut outcome = Ok(());
         for &WideColumn { column, channel, whole_stay } in &self.wide {
             let text = at(Some(column));
             if !cell::is_missing(text) && (first || !whole_stay) {
-                let when = if whole_stay { When { patient, time: 0.0, known: 0.0 } } else { when };
-                outcome = Problem::merge(outcome, builder.add_text(when, channel, text, &marks));
+                let when =
+                    if whole_stay { Some(When { patient, time: 0.0, known: 0.0 }) } else { when };
+                outcome = Problem::merge(outcome, add(builder, when, channel, text));
             }
         }
         outcome

@@ -80,8 +80,19 @@ fn damaged_files_never_panic_and_every_row_is_accounted_for() {
             state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
         (state >> 33) as usize % bound
     };
-    for name in FILES {
-        let original = fixture(name);
+    let others = [
+        (
+            "p1.psv",
+            "HR|Temp|Age|Gender|ICULOS|SepsisLabel\nNaN|37.5|70|0|5|0\n91|NaN|70|0|6|1\n".into(),
+        ),
+        ("wide.csv", "id;date;time;BP;DOB\n1;13.03.2024;8:05 pm;120/80;2 Mar 1960\n".into()),
+        (
+            "omr.csv",
+            "subject_id,chartdate,result_name,result_value\n1,2150-01-02,BP,120/80\n".into(),
+        ),
+        ("patient.csv.gz", gzip(&fixture("patient.csv"))),
+    ];
+    for (name, original) in FILES.iter().map(|&name| (name, fixture(name))).chain(others) {
         for _ in 0..1000 {
             let mut bytes = original.clone();
             for _ in 0..=below(3) {

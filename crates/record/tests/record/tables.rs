@@ -125,6 +125,22 @@ fn times_that_may_be_misread_are_remarked_on() {
 }
 
 #[test]
+fn age_and_sex_need_no_time() {
+    let import = read_rows("a,,Sex,F,\na,,Date of birth,1974-03-01,\na,2024-03-02,HR,80,\n");
+    assert_eq!(
+        listing(&import),
+        ["2024-03-02 Age 50", "2024-03-02 Sex female", "2024-03-02 Heart rate 80"]
+    );
+}
+
+#[test]
+fn results_use_the_inputs_unit_only_if_it_has_just_one() {
+    let unit = |rows| read_rows(rows).cohort.spelling("Creatinine").unwrap().unit.clone();
+    assert_eq!(unit("a,1,Creat,80,umol/L\na,2,Creat,90,µmol/l").as_deref(), Some("umol/L"));
+    assert_eq!(unit("a,1,Creat,80,umol/L\na,2,Creat,90,umol/L\na,3,Creat,1,"), None);
+}
+
+#[test]
 fn values_keep_their_meaning() {
     let import = read_rows(
         "a,0,Gender,1.0,\na,1,BP,120/80,mmHg\na,2,TroponinI,<0.01,\na,3,ICD,0389,\na,4,SepsisLabel,1,\n",
