@@ -5,7 +5,7 @@ import path from "node:path";
 
 import type { Page } from "@playwright/test";
 
-import { button, cells, companion, differential, drop, expect, fromDisk, open, panel, runCohort, settled, test } from "./harness";
+import { ROOT, button, cells, companion, differential, drop, expect, fromDisk, open, panel, runCohort, settled, test } from "./harness";
 
 const DATA = process.env.WARDCAST_DATA;
 /** The most that a probability may differ between devices. The CPU rounds activations to integers. */
@@ -83,7 +83,7 @@ for (const device of ["cpu", "webgpu"]) {
 
   test(`${device}: a real MIMIC-IV demo patient is continued`, async ({ page }) => {
     test.skip(!DATA, "needs WARDCAST_DATA");
-    const [folder, patient, at] = [path.join(DATA ?? "", "mimic-iv-demo/hosp"), "10000032", "2180-05-07 06:00"];
+    const [folder, patient, at] = [path.join(DATA ?? "", "mimic-iv-demo/hosp"), "10000032", "2180-03-23 17:00"];
     const expectDeviceUsed = await start(page, device);
     await button(page, "Your data").click();
     await page.getByLabel("Choose files").setInputFiles(readdirSync(folder).map((name) => path.join(folder, name)));
@@ -93,7 +93,7 @@ for (const device of ["cpu", "webgpu"]) {
     await expect(page.getByText("prism-demo model learned from real patients")).toBeVisible();
     await expect(panel(page, "How it could go on").locator("[data-depth='2']").first()).toBeVisible();
 
-    const lines = companion("next", folder, "--model", "prism-demo", "--at", at, "--json", "--device", "cpu");
+    const lines = companion("next", folder, "--model", path.join(ROOT, "public/models/prism-demo.safetensors"), "--at", at, "--json", "--device", "cpu");
     for (const { label, probability } of (JSON.parse(lines.split("\n").find((line) => line.includes(patient)) ?? "") as Next).next.slice(0, 2)) {
       const row = panel(page, "Likely next steps").getByRole("row").filter({ has: page.getByText(label, { exact: true }) });
       expectNear(parseFloat((await row.locator(".figure").textContent()) ?? "") / 100, probability, PROBABILITY_TOLERANCE, label);

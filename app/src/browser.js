@@ -60,6 +60,10 @@ export function droppedFiles(transfer) {
   return Promise.all(found).then((lists) => lists.flat());
 }
 
+export function nextTask() {
+  return new Promise((resolve) => setTimeout(resolve));
+}
+
 export function download(name, content) {
   const link = document.createElement("a");
   link.href = URL.createObjectURL(new Blob([content]));

@@ -20,6 +20,9 @@ extern "C" {
     #[wasm_bindgen(js_name = droppedFiles)]
     pub fn dropped_files(transfer: &DataTransfer) -> Promise;
 
+    #[wasm_bindgen(js_name = nextTask)]
+    pub async fn next_task();
+
     pub fn download(name: &str, content: &str);
 
     #[wasm_bindgen(catch, js_name = downloadPng)]

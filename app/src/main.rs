@@ -15,11 +15,19 @@ use leptos::prelude::*;
 
 fn main() {
     console_error_panic_hook::set_once();
-    document().get_element_by_id("loading").inspect(|notice| notice.remove());
-    mount_to_body(|| {
-        let page = state::Page::new();
-        provide_context(page);
-        address::follow(page);
-        view::shell()
+    wasm_bindgen_futures::spawn_local(async {
+        // One task for each lesson, so that none holds up the browser for long.
+        let mut lessons = Vec::new();
+        for lesson in lesson::library() {
+            lessons.push(lesson);
+            browser::next_task().await;
+        }
+        document().get_element_by_id("loading").inspect(|notice| notice.remove());
+        mount_to_body(|| {
+            let page = state::Page::new(lessons);
+            provide_context(page);
+            address::follow(page);
+            view::shell()
+        });
     });
 }

@@ -79,9 +79,10 @@ pub fn page() -> Page {
 }
 
 impl Page {
-    pub fn new() -> Self {
-        let shelves =
-            RwSignal::new(Vec::from_iter(lesson::library().map(|lesson| Shelf::new(lesson, true))));
+    pub fn new(shipped: Vec<Lesson>) -> Self {
+        let shelves = RwSignal::new(Vec::from_iter(
+            shipped.into_iter().map(|lesson| Shelf::new(lesson, true)),
+        ));
         let (place, mode) = (RwSignal::new((0, 0)), RwSignal::new(Mode::Explore));
         let case = Memo::new(move |_| {
             with_history(shelves, place, |history| Arc::new(history.now().clone()))

@@ -213,9 +213,7 @@ async fn run_all(
         Ok::<_, String>((timeline.patient.clone(), predict(timeline, at).await))
     };
     let mut answers = std::pin::pin!(
-        stream::iter(0..summary.patients)
-            .map(|index| one(index))
-            .buffered(page.engine.workers() + 1)
+        stream::iter(0..summary.patients).map(&one).buffered(page.engine.workers() + 1)
     );
 
     let head = if is_forecast {

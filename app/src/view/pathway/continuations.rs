@@ -21,8 +21,8 @@ use crate::{
 const SAMPLES: u32 = 64;
 const MAX_SAMPLES: u32 = 512;
 /// Few enough that the first soon arrive, and that little is wasted when the case changes.
-const CPU_BATCH: u32 = 8;
-const GPU_BATCH: u32 = 32;
+const BATCH: u32 = 8;
+const GPU_BATCH: u32 = 64;
 /// For a model with no outcomes to reach, only the steps that can be drawn.
 const SHORT_TOKENS: u32 = 15;
 
@@ -94,18 +94,18 @@ async fn sample(
     sampling: Sampling,
     query: Query<Vec<Continuation>>,
 ) -> Result<Vec<Continuation>, String> {
-    let size =
-        if engine.device.get_untracked() == Some(Device::Gpu) { GPU_BATCH } else { CPU_BATCH };
-    let batch = |first: u32| {
-        let sampling =
-            Sampling { samples: first..sampling.samples.end.min(first + size), ..sampling.clone() };
+    // A GPU is best given many samples at once, so only its first batch is small.
+    let size = if engine.device.get_untracked() == Some(Device::Gpu) { GPU_BATCH } else { BATCH };
+    let end = sampling.samples.end;
+    let later = (BATCH..end).step_by(size as usize).map(|first| first..end.min(first + size));
+    let batch = |samples| {
+        let sampling = Sampling { samples, ..sampling.clone() };
         question.clone().ask::<Vec<Continuation>>(engine, Lane::Bulk, |timeline, request| {
             Job::Continuations(timeline, request, sampling)
         })
     };
-    let mut batches = stream::iter(sampling.samples.clone().step_by(size as usize))
-        .map(batch)
-        .buffered(engine.workers());
+    let mut batches =
+        stream::iter(std::iter::once(0..BATCH).chain(later)).map(batch).buffered(engine.workers());
     let mut samples = Vec::new();
     while let Some(batch) = batches.try_next().await? {
         samples.extend(batch.value);

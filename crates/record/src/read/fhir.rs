@@ -95,9 +95,8 @@ fn add(resource: &Json, patient: usize, builder: &mut Builder) -> Result<(), Pro
                 ["/effectiveDateTime", "/effectiveInstant", "/effectivePeriod/start", "/issued"];
             let when = when(&times, "issued")?;
             let parts = std::iter::once(resource).chain(list(&resource["component"]));
-            return parts.fold(Ok(()), |outcome, part| {
-                Problem::merge(outcome, add_result(part, when, builder))
-            });
+            let outcomes = parts.map(|part| add_result(part, when, builder));
+            return outcomes.reduce(Problem::merge).unwrap_or(Ok(()));
         }
         "Encounter" if matches!(text(&resource["class"]["code"]), "IMP" | "EMER" | "ACUTE") => {
             let (start, end) = (when(&["/period/start"], "")?, when(&["/period/end"], "").ok());
