@@ -1,6 +1,6 @@
 //! What each finding did to the differential, what each test could do, and where the model looks.
 
-use decoder::{Query, Sequence};
+use decoder::Sequence;
 use protocol::pathway::{Attention, Influence, PossibleResult, Request, Role, TestValue};
 use record::Timeline;
 
@@ -8,17 +8,18 @@ use crate::{
     Error, Model,
     grammar::FREE,
     label,
-    model::{DIAGNOSIS, LOOKAHEAD, TOKEN, probabilities},
+    model::{DIAGNOSIS, LOOKAHEAD, TOKEN, last_row, probabilities},
     vocabulary::Key,
 };
 
 /// Keeps odds finite.
 const LEAST_CHANCE: f64 = 1e-7;
 
-/// One test to try: the history with its order, and then each result as a question.
+/// One test to try.
 struct Trial {
     name: String,
-    sequence: Sequence,
+    /// The history with its order, and then the same with each result added.
+    sequences: Vec<Sequence>,
     mask: Vec<f32>,
     results: Vec<u32>,
 }
@@ -50,10 +51,8 @@ impl Model {
         };
         let sequences: Vec<_> =
             [None].into_iter().chain(findings.iter().copied().map(Some)).map(without).collect();
-        let queries: Vec<_> = sequences
-            .iter()
-            .map(|sequence| Query { sequence, outputs: &[DIAGNOSIS], from: sequence.len() - 1 })
-            .collect();
+        let queries: Vec<_> =
+            sequences.iter().map(|sequence| last_row(sequence, &[DIAGNOSIS])).collect();
         let answers = self.decoder.score(&queries).await?;
         let differentials: Vec<_> =
             answers.iter().map(|answer| probabilities(answer[0].row(0), None)).collect();
@@ -95,27 +94,22 @@ impl Model {
         let (now, ways) = (pass.differential(last), pass.ways(last, FREE));
         let trials = self.trials(&self.ids(&words), &tokens, &ways);
 
-        let outputs = &[TOKEN, DIAGNOSIS][..self.decoder.config().outputs.len()];
-        let queries: Vec<_> = trials
-            .iter()
-            .map(|Trial { sequence, .. }| Query {
-                sequence,
-                outputs,
-                from: sequence.positions() - 1,
-            })
-            .collect();
-        let answers = self.decoder.score(&queries).await?;
+        let sequences = trials.iter().flat_map(|trial| &trial.sequences);
+        let queries: Vec<_> =
+            sequences.map(|sequence| last_row(sequence, self.outputs())).collect();
+        let mut answers = self.decoder.score(&queries).await?.into_iter();
         let mut values = Vec::new();
-        for (trial, answer) in trials.into_iter().zip(answers) {
-            let chances = probabilities(answer[TOKEN].row(0), Some(&trial.mask));
-            let result = |(&id, row): (&u32, usize)| PossibleResult {
+        for trial in trials {
+            let answers: Vec<_> = answers.by_ref().take(trial.sequences.len()).collect();
+            let chances = probabilities(answers[0][TOKEN].row(0), Some(&trial.mask));
+            let result = |(&id, answer): (&u32, &Vec<bundle::Matrix>)| PossibleResult {
                 label: self.tokenizer.vocabulary[id].label.clone(),
                 probability: chances[id as usize],
                 differential: answer
                     .get(DIAGNOSIS)
-                    .map_or(Vec::new(), |it| probabilities(it.row(row), None)),
+                    .map_or(Vec::new(), |it| probabilities(it.row(0), None)),
             };
-            let mut results: Vec<_> = trial.results.iter().zip(1..).map(result).collect();
+            let mut results: Vec<_> = trial.results.iter().zip(&answers[1..]).map(result).collect();
             let information_bits = reweigh(&mut results, &now);
             results.sort_by(|a, b| b.probability.total_cmp(&a.probability));
             values.push(TestValue { test: trial.name, information_bits, results });
@@ -175,11 +169,10 @@ impl Model {
                 .iter()
                 .max_by(|a, b| chance(&a.1).total_cmp(&chance(&b.1)))
                 .and_then(|way| way.0);
-            let mut sequence = Sequence::of_tokens(tokens);
-            wait.into_iter().chain(order).for_each(|token| sequence.push(&[token]));
-            let seen = sequence.len();
-            results.iter().for_each(|&result| sequence.ask(seen as f32, &[result], seen));
-            trials.push(Trial { name: name.to_string(), sequence, mask, results });
+            let ordered: Vec<u32> = tokens.iter().copied().chain(wait).chain(order).collect();
+            let with = |result: &[u32]| Sequence::of_tokens(&[&ordered, result].concat());
+            let sequences = [with(&[])].into_iter().chain(results.chunks(1).map(with)).collect();
+            trials.push(Trial { name: name.to_string(), sequences, mask, results });
         }
         trials
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bundle::{Bundle, Card, Kind};
-use decoder::{Config, Device};
+use decoder::{Config, Device, Query, Sequence};
 use protocol::pathway::{self, Description, Request, Role};
 use record::{Timeline, catalogue};
 use serde::Deserialize;
@@ -174,6 +174,11 @@ impl Model {
         Ok(Reading { at, read, words, notes, ended, state })
     }
 
+    /// The decoder's outputs: the next token, and the diagnosis if it has one.
+    pub(crate) fn outputs(&self) -> &'static [usize] {
+        &[TOKEN, DIAGNOSIS][..self.decoder.config().outputs.len()]
+    }
+
     pub(crate) fn id(&self, word: &Word) -> u32 {
         self.tokenizer.vocabulary.id(&word.key)
     }
@@ -211,6 +216,11 @@ fn visit_note(visit: &Visit, at: f64) -> Option<String> {
         }
         _ => None,
     }
+}
+
+/// Asks for the logits after a whole sequence.
+pub(crate) fn last_row<'a>(sequence: &'a Sequence, outputs: &'a [usize]) -> Query<'a> {
+    Query { sequence, outputs, from: sequence.len() - 1 }
 }
 
 /// The probabilities that logits stand for, under a mask if there is one.

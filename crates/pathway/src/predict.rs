@@ -1,5 +1,7 @@
 //! One pass over a timeline: next steps, the differential after every event, and surprise.
 
+use std::collections::HashMap;
+
 use bundle::Matrix;
 use decoder::{Query, Sequence};
 use protocol::pathway::{Moment, Prediction, Ranked, Request, Role, Step, Unknown};
@@ -9,7 +11,7 @@ use crate::{
     Error, Model,
     grammar::FREE,
     label,
-    model::{DIAGNOSIS, LOOKAHEAD, Reading, TOKEN, probabilities},
+    model::{DIAGNOSIS, LOOKAHEAD, Reading, TOKEN, last_row, probabilities},
     tokenizer::Word,
     vocabulary::Key,
 };
@@ -21,10 +23,9 @@ const NEXT_STEPS: usize = 50;
 pub(crate) struct Pass<'a> {
     model: &'a Model,
     gaps: Vec<u32>,
-    length: usize,
-    /// The rows after which gaps were tried.
-    asked: Vec<usize>,
     outputs: Vec<Matrix>,
+    /// The logits after a gap, by the row that it follows and its token.
+    after_gaps: HashMap<(usize, u32), Matrix>,
 }
 
 impl Pass<'_> {
@@ -38,12 +39,11 @@ impl Pass<'_> {
     pub fn ways(&self, row: usize, state: u32) -> Vec<(Option<u32>, Vec<f64>)> {
         let (grammar, logits) = (&self.model.grammar, &self.outputs[TOKEN]);
         let mut direct = probabilities(logits.row(row), Some(grammar.mask(state)));
-        let first =
-            self.length + self.gaps.len() * self.asked.partition_point(|&asked| asked < row);
         let mut ways = Vec::new();
-        for (&gap, row) in self.gaps.iter().zip(first..) {
+        for &gap in &self.gaps {
             let chance = std::mem::take(&mut direct[gap as usize]);
-            let after = probabilities(logits.row(row), Some(grammar.mask_after(gap)));
+            let after =
+                probabilities(self.after_gaps[&(row, gap)].row(0), Some(grammar.mask_after(gap)));
             ways.push((Some(gap), after.into_iter().map(|step| chance * step).collect()));
         }
         ways.insert(0, (None, direct));
@@ -65,14 +65,20 @@ impl Model {
         asked: Vec<usize>,
     ) -> Result<Pass<'_>, Error> {
         let gaps = self.tokenizer.vocabulary.gaps();
-        let mut sequence = Sequence::of_tokens(tokens);
-        for &row in &asked {
-            gaps.iter().for_each(|&gap| sequence.ask((row + 1) as f32, &[gap], row + 1));
-        }
-        let outputs = &[TOKEN, DIAGNOSIS][..self.decoder.config().outputs.len()];
-        let mut answers =
-            self.decoder.score(&[Query { sequence: &sequence, outputs, from: 0 }]).await?;
-        Ok(Pass { model: self, gaps, length: tokens.len(), asked, outputs: answers.swap_remove(0) })
+        // From the last row back, so that each costs one position after what is cached.
+        let tried: Vec<(usize, u32)> =
+            asked.iter().rev().flat_map(|&row| gaps.iter().map(move |&gap| (row, gap))).collect();
+        let waits: Vec<Sequence> = tried
+            .iter()
+            .map(|&(row, gap)| Sequence::of_tokens(&[&tokens[..=row], &[gap]].concat()))
+            .collect();
+        let whole =
+            Query { sequence: &Sequence::of_tokens(tokens), outputs: self.outputs(), from: 0 };
+        let queries = [whole].into_iter().chain(waits.iter().map(|wait| last_row(wait, &[TOKEN])));
+        let mut answers = self.decoder.score(&queries.collect::<Vec<_>>()).await?;
+        let outputs = answers.remove(0);
+        let after_gaps = tried.into_iter().zip(answers.into_iter().flatten()).collect();
+        Ok(Pass { model: self, gaps, outputs, after_gaps })
     }
 
     pub async fn predict(

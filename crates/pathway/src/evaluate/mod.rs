@@ -98,7 +98,7 @@ impl Model {
     /// Reads each of a patient's visits, with no masks and no augmentation.
     pub async fn score(&mut self, timeline: &Timeline) -> Result<Scored, Error> {
         let mut scored = Scored::default();
-        let outputs = &[TOKEN, DIAGNOSIS][..self.decoder.config().outputs.len()];
+        let outputs = self.outputs();
         for (visit, read, windows) in self.lessons(timeline) {
             let mut course = Vec::new();
             for rows in &windows {
