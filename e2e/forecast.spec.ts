@@ -39,6 +39,7 @@ test("an ICU forecast has bands, chances, samples, inputs and a movable origin",
   await expect(pulse).toContainText("Ever above 20100% ±");
   await expect(panel(page, "Inputs that matter most").getByRole("row")).toHaveCount(6);
 
+  await page.getByText("Hide data from the model").click();
   await button(page, "Hide all").click();
   await settled(page);
   expect(width(await bands(pulse))).toBeGreaterThan(width(whole));

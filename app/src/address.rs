@@ -63,14 +63,16 @@ fn shipped_case(page: Page, slug: &str) -> Option<(usize, usize)> {
     })
 }
 
-/// The link that opens `case` in this copy of the page.
-pub fn share(case: &lesson::Case) -> Result<String, lesson::Error> {
+/// The link that opens the case in view. A shipped one that is unchanged needs only its name, which
+/// gives a QR code that can be read from the back of a room.
+pub fn share(page: Page) -> Result<String, lesson::Error> {
+    let (case, is_shipped) = (page.case.get(), page.shelves.read()[page.place.get().0].is_shipped);
+    let fragment = match is_shipped && page.unedited.read().is_none() {
+        true => format!("case={}", case.slug()),
+        false => format!("shared={}", link::pack(&case)?),
+    };
     let address = window().location().href().unwrap_or_default();
-    Ok(format!(
-        "{}#shared={}",
-        address.split(['?', '#']).next().unwrap_or_default(),
-        link::pack(case)?
-    ))
+    Ok(format!("{}#{fragment}", address.split(['?', '#']).next().unwrap_or_default()))
 }
 
 /// Whether the page is served from the user's own machine, where others cannot reach it.

@@ -11,8 +11,6 @@ use crate::{
 
 pub fn run() -> Result<()> {
     let site = build::site(Finish::Optimised)?;
-    // The site is read while the companion compiles, which Cargo does not see.
-    run_command(&mut words("cargo clean --release -p wardcast"))?;
     run_command(&mut words("cargo build --release -p wardcast --features embedded-site"))?;
     let name = format!("wardcast{EXE_SUFFIX}");
     let binary = root().join("dist").join(&name);

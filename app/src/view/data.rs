@@ -81,7 +81,7 @@ fn report(summary: &Arc<Summary>) -> AnyView {
     let list = (rejected > 0).then(|| {
         view! {
             {table("Rejected rows", rejections(&report.rejected))}
-            <p>{button(format!("Save all {} rejected rows as CSV", count(rejected)), save)}</p>
+            <p>{button("Save every rejected row as CSV", save)}</p>
         }
     });
     let consent = (summary.unreadable > 0).then(|| {

@@ -115,7 +115,7 @@ async fn measure(engine: Engine) -> Result<String, String> {
 }
 
 fn share() -> AnyView {
-    let url = match address::share(&page().case.get()) {
+    let url = match address::share(page()) {
         Ok(url) => url,
         Err(error) => return notes(&[error.to_string()]),
     };
@@ -133,7 +133,7 @@ fn share() -> AnyView {
     };
     let local = "This page is served from your own computer, so the link will not open elsewhere. Save the case as a file instead.";
     view! {
-        <p>"The link holds the whole case, with its diagnosis but without your private notes. No server sees it."</p>
+        <p>"The link opens the whole case, with its diagnosis but without your private notes. No server sees the case."</p>
         {address::is_loopback().then(|| notes(&[local.into()]))}
         <div class="row">
             <input class="grow" readonly aria-label="Link" value=url />

@@ -176,10 +176,7 @@ pub fn results(description: Description) -> impl IntoView {
             {move || question.read().is_none().then(|| hint("A forecast needs a finding, and a chart to show it in."))}
             {answer(reading.forecast, charts)}
         </div>
-        <div class="contents" hidden=move || reading.is_withheld.get()>
-            {controls::what_if(reading)}
-            {inputs(question)}
-        </div>
+        <div class="contents" hidden=move || reading.is_withheld.get()>{inputs(question)}</div>
     }
 }
 

@@ -137,6 +137,7 @@ fn stage(index: usize, editing: RwSignal<Option<Slot>>) -> impl IntoView {
     };
     let item = NodeRef::<html::Li>::new();
     Effect::new(move || {
+        page.mode.track();
         if let Some(item) = item.get().filter(|_| is_current.get()) {
             request_animation_frame(move || browser::scroll_within(&item, ".story"));
         }
@@ -235,7 +236,12 @@ fn answers() -> impl IntoView {
             return None;
         }
         if !is_open.get() && !is_presenting() {
-            return Some(button("Show the answer", move || is_open.set(true)));
+            let label = if case.diagnosis.is_empty() {
+                "Show the teaching points"
+            } else {
+                "Show the answer"
+            };
+            return Some(button(label, move || is_open.set(true)));
         }
         let diagnosis = (!case.diagnosis.is_empty())
             .then(|| view! { <p>"True diagnosis: "<strong>{case.diagnosis.clone()}</strong></p> });
@@ -251,8 +257,11 @@ fn answers() -> impl IntoView {
             .read()
             .is_some()
             .then(|| hint("This is the answer to the case before your changes."));
-        Some(
-            view! { <div class="truth">{diagnosis}{edited}<ul>{points}</ul>{notes}</div> }
+        let frame = NodeRef::<html::Div>::new();
+        frame.on_load(|frame| {
+            request_animation_frame(move || browser::scroll_within(&frame, ".story"))
+        });
+        Some(view! { <div class="truth" node_ref=frame>{diagnosis}{edited}<ul>{points}</ul>{notes}</div> }
                 .into_any(),
         )
     };

@@ -63,7 +63,11 @@ fn path(sample: &Continuation, max_steps: usize) -> Vec<Branch> {
 /// The sampled event, if it is a number that has a reference range.
 fn measurement(event: &Sampled) -> Option<Event> {
     catalogue().get(&event.variable)?.reference(None)?;
-    Some(Event::new(event.time, event.variable.as_str(), Value::Number(event.value.parse().ok()?)))
+    let value = match event.value.strip_prefix('<') {
+        Some(limit) => Value::Below(limit.parse().ok()?),
+        None => Value::Number(event.value.parse().ok()?),
+    };
+    Some(Event::new(event.time, event.variable.as_str(), value))
 }
 
 fn split(mut paths: Vec<&[Branch]>, min_count: usize) -> Vec<Branch> {

@@ -84,7 +84,9 @@ pub fn origin(reading: Reading) -> AnyView {
             <span class="unpresented">{switch("Show what happened", choices.shows_observed)}</span>
             {switch("Single samples", choices.shows_samples)}
             {others}
+            {therapy(reading)}
         </div>
+        {hiding(reading, measured)}
         {legend}
         {move || caption(reading).map(|text| view! { <p class="notice">{text}</p> })}
     };
@@ -104,19 +106,21 @@ fn caption(reading: Reading) -> Option<String> {
     })
 }
 
-pub fn what_if(reading: Reading) -> AnyView {
-    let (choices, measured) = (reading.choices, measured(reading));
-    let therapies = reading.known.read_value().categories.get(THERAPY).cloned();
-    let therapy = therapies.map(|therapies| {
-        let options = std::iter::once(String::new()).chain(therapies).collect();
-        select(
-            "Compare with the therapy",
-            "None",
-            options,
-            move || choices.therapy.get(),
-            move |name| choices.therapy.set(name),
-        )
-    });
+fn therapy(reading: Reading) -> Option<AnyView> {
+    let (chosen, therapies) =
+        (reading.choices.therapy, reading.known.read_value().categories.get(THERAPY)?.clone());
+    let options = std::iter::once(String::new()).chain(therapies).collect();
+    Some(select(
+        "Compare with the therapy",
+        "None",
+        options,
+        move || chosen.get(),
+        move |name| chosen.set(name),
+    ))
+}
+
+fn hiding(reading: Reading, measured: Memo<Vec<String>>) -> impl IntoView {
+    let choices = reading.choices;
     let toggle = move |name: String| {
         let own = StoredValue::new(name.clone());
         let set = move |is_hidden| {
@@ -129,16 +133,14 @@ pub fn what_if(reading: Reading) -> AnyView {
         };
         checkbox(name, move || choices.hidden.read().contains(&*own.read_value()), set)
     };
-    let body = view! {
-        <div class="row options">{therapy}</div>
-        <fieldset>
-            <legend>"Hide from the model"</legend>
-            <div class="row">{move || measured.get().into_iter().map(toggle).collect_view()}</div>
-        </fieldset>
-        <div class="row">
-            {button("Hide all", move || choices.hidden.set(measured.get().into_iter().collect()))}
-            {button("Hide none", move || choices.hidden.set(BTreeSet::new()))}
-        </div>
-    };
-    panel("What if", "", body)
+    view! {
+        <details class="hiding" hidden=move || reading.is_withheld.get()>
+            <summary>"Hide data from the model"</summary>
+            <div class="row">
+                {move || measured.get().into_iter().map(toggle).collect_view()}
+                {button("Hide all", move || choices.hidden.set(measured.get().into_iter().collect()))}
+                {button("Hide none", move || choices.hidden.set(BTreeSet::new()))}
+            </div>
+        </details>
+    }
 }

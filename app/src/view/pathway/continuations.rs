@@ -141,5 +141,5 @@ fn outcomes(reading: Reading, samples: &[Continuation]) -> Option<AnyView> {
     let rows = Vec::from_iter(known.outcomes.iter().enumerate().filter_map(row));
     let unfinished = samples.iter().filter(|path| path.ending == Ending::TokenLimit).count();
     let cut = (unfinished > 0).then(|| hint(format!("{unfinished} samples were cut off before the visit ended, so these chances may be too low.")));
-    (!rows.is_empty()).then(|| view! { <h3>"By the end of the visit, with the sampling error"</h3><div class="outcomes">{bars(rows)}</div>{cut} }.into_any())
+    (!rows.is_empty()).then(|| view! { <h3>"By the end of the visit, with the sampling error"</h3><div class="narrow">{bars(rows)}</div>{cut} }.into_any())
 }

@@ -19,6 +19,8 @@ use crate::{
 };
 
 const MAX_ROWS: usize = 5;
+/// A factor on the odds that is not worth a row.
+const SMALL_FACTOR: f64 = 1.05;
 /// A factor on the odds that fills a bar.
 const LARGE_FACTOR: f64 = 30.0;
 
@@ -42,6 +44,7 @@ pub fn influences(reading: Reading) -> AnyView {
             ))
         };
         let mut ratios = Vec::from_iter(answer.value.iter().filter_map(ratio));
+        ratios.retain(|(_, ratio)| ratio.ln().abs() >= SMALL_FACTOR.ln());
         ratios.sort_by(|a, b| b.1.ln().abs().total_cmp(&a.1.ln().abs()));
         let row = |(event, ratio): (_, f64)| {
             let (size, class) =

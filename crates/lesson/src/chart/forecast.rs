@@ -79,16 +79,22 @@ impl Chart {
             series.bands.iter().chain(self.comparison.iter().flatten()).filter(|_| layers.forecast);
         let observed = self.in_view(&series.observed).filter(|_| layers.observed);
         let measured = self.in_view(&series.history).chain(observed).map(|(_, value)| value);
-        let values = measured
-            .chain(bands.flat_map(|band| [band.q05, band.q95]))
-            .chain(reference.low)
-            .chain(reference.high);
+        let values = measured.chain(bands.flat_map(|band| [band.q05, band.q95]));
         let conversion = self.shown().conversion;
         let values = values.map(|value| conversion.from_catalogue(value));
         let drawn = self.drawn.iter().map(|&(_, value)| value).filter(|_| layers.forecast);
         let widen = |[low, high]: [f64; 2], value: f64| [low.min(value), high.max(value)];
         let [low, high] =
             values.chain(self.threshold).chain(drawn).fold([f64::MAX, f64::MIN], widen);
+        let [low, high] = if low <= high { [low, high] } else { [f64::NAN; 2] };
+        // Of the reference range, as much as will not flatten the patient's own values.
+        let reach = (high - low).max(0.1 * high.abs());
+        let shown = |edge: Option<f64>| edge.map(|edge| conversion.from_catalogue(edge));
+        let edges = shown(reference.low)
+            .map(|edge| edge.max(low - reach))
+            .into_iter()
+            .chain(shown(reference.high).map(|edge| edge.min(high + reach)));
+        let [low, high] = edges.fold([low, high], widen);
         let [low, high] = if low <= high { [low, high] } else { [0.0, 1.0] };
         // With the forecast hidden, leave room to draw one.
         let margin = if layers.forecast {
@@ -129,7 +135,7 @@ impl Chart {
             svg.area([(at - 5.0, BOTTOM), (at + 5.0, BOTTOM), (at, BOTTOM - 10.0)], purple, 1.0);
         }
         if !self.therapy.is_empty() {
-            label(&[(right, BOTTOM)], purple, "▲ therapy");
+            label(&[(right, BOTTOM)], purple, "therapy");
         }
         if layers.forecast {
             for (lower, upper, opacity) in [
