@@ -22,7 +22,7 @@ async function drag(page: Page, chart: Locator, from: number, to: number) {
 }
 
 test("an ICU forecast has bands, chances, samples, inputs and a movable origin", async ({ page }) => {
-  await open(page, "#case=pneumonia-and-tiring");
+  await open(page, "#case=a-day-into-pneumonia");
   await expect(page.getByText("learned from real patients")).toBeVisible();
   const pulse = panel(page, "Heart rate");
   for (const label of ["median", "usual range", "last value"]) await expect(pulse.locator("svg")).toContainText(label);
@@ -70,7 +70,7 @@ test("therapies can be compared, and any measured variable forecast zero-shot", 
 });
 
 test("the class draws its trajectory before it sees the model's and the truth", async ({ page }) => {
-  await open(page, "#case=mild-dementia-moving-fast");
+  await open(page, "#case=mild-dementia");
   await button(page, "Present").click();
   const chart = panel(page, "MMSE");
   await expect(chart.locator("svg")).toContainText("MMSE");

@@ -94,6 +94,7 @@ export function observeWidth(element, report) {
 export function scrollWithin(element, container) {
   const frame = element.closest(container);
   if (!frame) return;
+  if (element.matches("li:first-child")) return frame.scrollTo(0, 0);
   const [own, outer] = [element.getBoundingClientRect(), frame.getBoundingClientRect()];
   frame.scrollBy(0, Math.min(own.bottom - outer.bottom + 8, own.top - outer.top - 64));
 }

@@ -154,6 +154,7 @@ impl Page {
         if self.mode.get_untracked() != Mode::Present {
             self.set_mode(Mode::Explore);
         }
+        window().scroll_to_with_x_and_y(0.0, 0.0);
         self.place.set(place);
         self.at.set(None);
         self.unknown.set(Vec::new());

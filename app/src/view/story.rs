@@ -174,8 +174,11 @@ fn findings(stage: usize, editing: RwSignal<Option<Slot>>) -> impl IntoView {
                 || format!("{} {}", event.variable, event.value).to_lowercase().contains(&filter)
         };
         let latest = Vec::from_iter(known.iter().rev().filter(matches).take(MAX_FINDINGS));
+        let mut last_time = None;
         let row = |(index, event): &(usize, Event)| {
-            finding(page, Slot::of(stage, *index, event), event, is_long.get(), editing)
+            let is_new_time = is_long.get() && last_time.replace(event.time) != Some(event.time);
+            let time = is_new_time.then(|| view! { <li class="time">"At "{page.case.read().clock().format(event.time)}</li> });
+            (time, finding(page, Slot::of(stage, *index, event), event, editing))
         };
         latest.into_iter().rev().map(row).collect_view()
     };
@@ -188,13 +191,7 @@ fn findings(stage: usize, editing: RwSignal<Option<Slot>>) -> impl IntoView {
     view! { {move || is_long.get().then(search)} <ul class="findings">{rows}</ul> }
 }
 
-fn finding(
-    page: Page,
-    slot: Slot,
-    event: &Event,
-    with_time: bool,
-    editing: RwSignal<Option<Slot>>,
-) -> AnyView {
+fn finding(page: Page, slot: Slot, event: &Event, editing: RwSignal<Option<Slot>>) -> AnyView {
     let (case, system, own) = (page.case.get(), page.system.get(), event.clone());
     let sex = case.stages.iter().flat_map(|stage| &stage.findings).find_map(Event::sex);
     let (stage, index, label) = (slot.stage, slot.index, words::finding(event, system));
@@ -209,7 +206,6 @@ fn finding(
     view! {
         <li class:changed=is_new>
             <button class="finding" aria-label=format!("Change {label}") on:click=move |_| editing.set(Some(slot.clone()))>
-                {with_time.then(|| view! { <span class="time">"at "{case.clock().format(event.time)}</span> })}
                 <span class="name">{event.variable.to_string()}</span>
                 <span class="value">
                     {words::value(event, system)}

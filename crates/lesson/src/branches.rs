@@ -27,7 +27,7 @@ pub struct Branch {
 pub fn grow(samples: &[Continuation], max_steps: usize) -> Vec<Branch> {
     let paths = Vec::from_iter(samples.iter().map(|sample| path(sample, max_steps)));
     let min_count = (samples.len() as f64 * MIN_SHARE).ceil() as usize;
-    split(paths.iter().map(Vec::as_slice).collect(), min_count)
+    split(paths.iter().map(Vec::as_slice).collect(), MAX_CHILDREN, min_count)
 }
 
 /// One sample's steps. Measurements reported together are one step, named for what is abnormal:
@@ -70,18 +70,18 @@ fn measurement(event: &Sampled) -> Option<Event> {
     Some(Event::new(event.time, event.variable.as_str(), value))
 }
 
-fn split(mut paths: Vec<&[Branch]>, min_count: usize) -> Vec<Branch> {
+/// The `least` likeliest ways on are drawn however rare, so that no path seems to end early.
+fn split(mut paths: Vec<&[Branch]>, least: usize, min_count: usize) -> Vec<Branch> {
     paths.retain(|path| !path.is_empty());
     paths.sort_by_key(|path| (&path[0].label, path[0].sample));
     let mut groups = Vec::from_iter(paths.chunk_by(|a, b| a[0].label == b[0].label));
     groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
-    // The likeliest way on is always drawn, so that no path seems to end early.
     let common = groups.iter().take_while(|group| group.len() >= min_count).count();
     let branch = |group: &[&[Branch]]| {
-        let children = split(group.iter().map(|path| &path[1..]).collect(), min_count);
+        let children = split(group.iter().map(|path| &path[1..]).collect(), 1, min_count);
         Branch { count: group.len(), children, ..group[0][0].clone() }
     };
-    groups.into_iter().take(common.clamp(1, MAX_CHILDREN)).map(branch).collect()
+    groups.into_iter().take(common.clamp(least, MAX_CHILDREN)).map(branch).collect()
 }
 
 #[cfg(test)]

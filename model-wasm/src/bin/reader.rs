@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 
 use anyhow::{Context, Result};
-use js_sys::{Array, Uint8Array};
+use js_sys::{Array, Reflect, Uint8Array};
 use protocol::reader::{Ask, Listed, MAX_ROWS, Refusal, Summary};
 use record::{
     Timeline,
@@ -43,7 +43,11 @@ async fn answer(held: &mut Option<Import>, ask: Ask, attachment: JsValue) -> Res
 
 fn import(files: &JsValue, mapping: Mapping) -> Result<Import, Refusal> {
     let input = |file: File| {
-        Input::new(file.name(), file.size() as u64, move || {
+        let path = Reflect::get(&file, &"webkitRelativePath".into())
+            .ok()
+            .and_then(|path| path.as_string());
+        let name = path.filter(|path| !path.is_empty()).unwrap_or_else(|| file.name());
+        Input::new(name, file.size() as u64, move || {
             Ok(Box::new(Chunks { file: file.clone(), offset: 0.0, chunk: io::Cursor::default() }))
         })
     };

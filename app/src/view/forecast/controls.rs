@@ -65,14 +65,6 @@ pub fn origin(reading: Reading) -> AnyView {
             choices.variables.write().push(name)
         })
     };
-    let legend = move || match reading.is_withheld.get() {
-        true => hint(
-            "Draw the class's forecast on a chart, or type where it will end. Then reveal the model's, and what happened.",
-        ),
-        false => hint(
-            "The bands hold 50% and 90% of what the model expects. Drag across a chart to move the origin.",
-        ),
-    };
     let body = view! {
         <label class="field slider">
             <span>"Origin: "<strong>{text}</strong></span>
@@ -87,7 +79,7 @@ pub fn origin(reading: Reading) -> AnyView {
             {therapy(reading)}
         </div>
         {hiding(reading, measured)}
-        {legend}
+        {hint("The bands hold 50% and 90% of what the model expects. Drag across a chart to move the origin.")}
         {move || caption(reading).map(|text| view! { <p class="notice">{text}</p> })}
     };
     panel("Forecast", "wide", body)

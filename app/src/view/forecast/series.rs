@@ -104,7 +104,7 @@ pub fn card(reading: Reading, name: String) -> impl IntoView {
     };
     let below = move || {
         match reading.is_withheld.get() {
-        true => view! { <label class="field inline"><span>"It will end at"</span><input type="number" step="any" on:change=guess /></label> }.into_any(),
+        true => view! { <label class="field inline"><span>"Draw your forecast, or say where it will end"</span><input type="number" step="any" on:change=guess /></label> }.into_any(),
         false => view! {
             {move || figure.read().as_ref().map(chances)}
             <label class="field inline">

@@ -71,7 +71,7 @@ impl Picture {
                 ink,
                 &format!("{percent} · {}", kind(branch.role)),
             );
-            for (row, line) in wrap(branch.label.trim_start_matches("Treatment: "), width - 14.0, 2)
+            for (row, line) in wrap(branch.label.trim_start_matches("Treatment: "), width - 18.0, 2)
                 .iter()
                 .enumerate()
             {
