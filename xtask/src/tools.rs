@@ -66,11 +66,18 @@ pub fn chromium() -> Result<PathBuf> {
         command.current_dir(&e2e).env("PLAYWRIGHT_BROWSERS_PATH", tools().join("browsers"));
         command
     };
-    if run(&mut in_e2e("npx playwright install --no-shell chromium")).is_ok() {
-        return Ok(output(&mut in_e2e(
-            "node -p require('@playwright/test').chromium.executablePath()",
-        ))?
-        .into());
+    let playwrights = || {
+        run(&mut in_e2e("npx playwright install --no-shell chromium"))?;
+        let path =
+            output(&mut in_e2e("node -p require('@playwright/test').chromium.executablePath()"))?;
+        // On Linux it needs system libraries, which may be missing.
+        if cfg!(target_os = "linux") {
+            output(command(&path).arg("--version"))?;
+        }
+        anyhow::Ok(path)
+    };
+    if let Ok(path) = playwrights() {
+        return Ok(path.into());
     }
     let advice = "install Chromium, or set CHROMIUM to its path";
     run(&mut words("apt-get update")).context(advice)?;
