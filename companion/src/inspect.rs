@@ -55,6 +55,11 @@ impl DataArgs {
     }
 
     pub fn load_with(&self, options: &Options) -> Result<Cohort> {
+        Ok(self.import(options)?.cohort)
+    }
+
+    /// As [`Self::load_with`], keeping the report.
+    pub fn import(&self, options: &Options) -> Result<Import> {
         let Import { cohort, report } = read::path(&self.data, options)?;
         if let Err(error) = report.require_readable()
             && !self.skip_bad_rows
@@ -64,7 +69,7 @@ impl DataArgs {
         report.notes().iter().for_each(|note| eprintln!("{note}"));
         let is_empty = cohort.timelines.is_empty() && options.patients.is_none();
         ensure!(!is_empty, "{}: no row has a usable value", self.data.display());
-        Ok(cohort)
+        Ok(Import { cohort, report })
     }
 }
 

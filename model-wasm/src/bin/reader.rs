@@ -88,6 +88,7 @@ fn summarise(Import { cohort, report }: &Import) -> Summary {
             columns: report.columns.clone(),
             skipped_files: head(&report.skipped_files),
             cautions: head(&report.cautions),
+            last_rows: Default::default(),
             ..*report
         },
     }

@@ -1,5 +1,7 @@
 //! The account of an import: every row is either kept or rejected with its reason.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Cause, Error};
@@ -25,6 +27,10 @@ pub struct Report {
     pub skipped_files: Vec<String>,
     /// Whatever else may not be as the user meant it.
     pub cautions: Vec<String>,
+    /// By patient, the time of a wide table's last row where that comes after the last event: the
+    /// patient was still followed, though nothing was measured.
+    #[serde(skip)]
+    pub last_rows: BTreeMap<String, f64>,
 }
 
 /// A row that was left out. Of a wide row, only the cells that `reason` names are.

@@ -17,11 +17,19 @@ pub(super) struct Draft {
     pub style: Option<DateStyle>,
     /// Becomes an age at the start of a dated record that has none.
     pub birth: Option<f64>,
+    /// The latest time of a wide table's rows, with or without a value.
+    pub last_row: f64,
 }
 
 impl Draft {
     pub fn new(id: &str) -> Self {
-        Self { id: id.to_owned(), events: Vec::new(), style: None, birth: None }
+        Self {
+            id: id.to_owned(),
+            events: Vec::new(),
+            style: None,
+            birth: None,
+            last_row: f64::NEG_INFINITY,
+        }
     }
 
     /// The timeline, or `None` for a patient with no event at a known time.
@@ -72,6 +80,9 @@ impl Draft {
         let mut keep = keep.into_iter();
         self.events.retain(|_| keep.next().unwrap_or(true));
         self.events.shrink_to_fit();
+        if self.events.last().is_some_and(|event| event.time < self.last_row) {
+            report.last_rows.insert(self.id.clone(), self.last_row);
+        }
         Some(Timeline { patient: self.id, clock, events: self.events })
     }
 }

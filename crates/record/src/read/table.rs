@@ -214,7 +214,8 @@ impl Table<'_> {
             let channel = builder.channels.get(label);
             return add(builder, when, channel, of(Role::Value));
         }
-        when.ok_or("the time is missing")?;
+        let last_row = &mut builder.drafts[patient].last_row;
+        *last_row = last_row.max(when.ok_or("the time is missing")?.time);
         let mut outcome = Ok(());
         for &WideColumn { column, channel, whole_stay } in &self.wide {
             let text = at(Some(column));

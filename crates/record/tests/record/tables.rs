@@ -169,8 +169,9 @@ fn code_and_specimen_come_before_the_name() {
 
 #[test]
 fn a_physionet_stay_is_timed_by_its_hour_column() {
-    let text = "HR|Age|Gender|ICULOS|SepsisLabel\nNaN|70|0|5|0\n91|70|0|6|1\n";
+    let text = "HR|Age|Gender|ICULOS|SepsisLabel\nNaN|70|0|5|0\n91|70|0|6|1\nNaN|70|0|7|1\n";
     let import = read::bytes("set/p12.psv", text, &Options::default()).unwrap();
     assert_eq!(import.cohort.timelines[0].patient, "p12");
+    assert_eq!(import.report.last_rows["p12"], 7.0);
     assert_eq!(listing(&import), ["0 Age 70", "0 Sex female", "6 Heart rate 91"]);
 }
