@@ -5,11 +5,14 @@
 
 use std::{collections::BTreeMap, fs::File, path::Path};
 
-use record::{Clock, DateStyle, Sex, Value, catalogue, split_fraction};
+use record::{Clock, DateStyle, Sex, Value, catalogue};
 
-use crate::chest_pain::{self, Population, Visit};
+use crate::{
+    chest_pain::{self, Population, Visit},
+    random::Random,
+};
 
-const EARLIER_VISIT_SHARE: f64 = 0.5;
+const EARLIER_VISIT_PERCENT: f64 = 50.0;
 const HOURS_PER_YEAR: f64 = 365.25 * 24.0;
 /// MIMIC's dates are shifted far into the future.
 const YEAR: u32 = 2150;
@@ -66,14 +69,15 @@ pub fn write(folder: &Path, seed: u64, patients: u64, population: Population) ->
         let subject = (10_000_000 + number).to_string();
         let age = visit.timeline.age_at(0.0).unwrap_or_default();
         let sex = visit.timeline.sex().unwrap_or(Sex::Female);
-        let fraction = split_fraction(&subject, seed);
+        // Patients' own streams count up from zero, and their calendars' count down.
+        let mut calendar = Random::new(seed, !number);
         let year = f64::from(YEAR - 1970) * HOURS_PER_YEAR;
-        let arrival = year + HOURS_PER_YEAR * (0.55 + 0.4 * split_fraction(&subject, !seed));
+        let arrival = year + HOURS_PER_YEAR * calendar.uniform([0.55, 0.95]);
         // MIMIC-IV spans the change from ICD-9 to ICD-10.
         let version = if number % 2 == 0 { "9" } else { "10" };
-        if fraction < EARLIER_VISIT_SHARE {
+        if calendar.percent(EARLIER_VISIT_PERCENT) {
             let earlier = chest_pain::unexplained_visit(seed, number, age, sex);
-            let start = arrival - HOURS_PER_YEAR * (0.02 + fraction);
+            let start = arrival - HOURS_PER_YEAR * calendar.uniform([0.02, 0.5]);
             tables.admit(&subject, 2 * number, start, &earlier, version)?;
         }
         tables.admit(&subject, 2 * number + 1, arrival, &visit, version)?;
