@@ -49,7 +49,8 @@ pub(crate) fn windows(tokenizer: &Tokenizer, read: &Items, words: &[Word]) -> Ve
 fn rows(tokenizer: &Tokenizer, read: &Items, words: &[Word]) -> Vec<Row> {
     let items = &read.items;
     // The first item that is still to come, and the time of the last one read.
-    let (mut ahead, mut now) = (0, items.first().map_or(0.0, |item| item.time));
+    let (mut ahead, mut now) =
+        (0, items.iter().map(|item| item.time).fold(f64::INFINITY, f64::min));
     let part = |item: &Item, now: f64| if item.time > now { Part::Decision } else { Part::Result };
     let mut rows = Vec::new();
     for (index, word) in words.iter().enumerate() {
