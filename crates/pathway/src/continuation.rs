@@ -17,6 +17,9 @@ use crate::{
 /// order when they are read back.
 const TICK: f64 = 0.04;
 
+/// How often a sample with a change from no result is drawn again.
+const REDRAWS: u64 = 8;
+
 /// Whether sampling follows the grammar and stops at the end of the visit.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Masking {
@@ -108,7 +111,31 @@ impl Model {
             }
         };
         let prompt = Sequence::of_tokens(prompt);
-        Ok(self.decoder.sample(&prompt, &rollout, sampling.samples.clone(), Some(&stop)).await?)
+        let mut samples =
+            self.decoder.sample(&prompt, &rollout, sampling.samples.clone(), Some(&stop)).await?;
+
+        // The grammar sees only the last token, so it cannot tell a repeat from a first result.
+        let history = self.ids(&reading.words);
+        for (number, sample) in sampling.samples.clone().zip(&mut samples) {
+            for attempt in 0..REDRAWS {
+                if masking == Masking::Off || !self.changes_nothing(&history, &sample.classes) {
+                    break;
+                }
+                rollout.seed = decoder::key(seed, attempt);
+                let again = self.decoder.sample(&prompt, &rollout, number..number + 1, Some(&stop));
+                *sample = again.await?.swap_remove(0);
+            }
+        }
+        Ok(samples)
+    }
+
+    /// Whether a drawn token is a change in a variable that had no result before.
+    pub(crate) fn changes_nothing(&self, history: &[u32], drawn: &[u32]) -> bool {
+        let key = |id: &u32| &self.tokenizer.vocabulary[*id].key;
+        drawn.iter().enumerate().any(|(at, id)| {
+            let Key::Change(name, _) = key(id) else { return false };
+            history.iter().chain(&drawn[..at]).all(|id| key(id).variable() != Some(name))
+        })
     }
 
     fn extent(&self, drawn: &[u32], horizon: Option<f64>) -> (usize, Option<Ending>) {

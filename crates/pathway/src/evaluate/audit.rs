@@ -67,19 +67,15 @@ impl Model {
         let mut faults = Faults { visits: 1, ..Faults::default() };
         let (mut ended, mut ordered) = (false, None);
         let mut uses = HashMap::<u32, u32>::new();
-        let mut measured = Vec::new();
         for &id in history.iter().chain(drawn) {
             let Token { key, role, most, ends, .. } = &self.tokenizer.vocabulary[id];
             let test = key.variable().and_then(|name| self.tokenizer.variable(name)?.test.as_ref());
             faults.event_after_end |= u32::from(ended && role.is_some());
             faults.result_without_test |= u32::from(test.is_some() && test != ordered);
-            faults.impossible_value |=
-                u32::from(matches!(key, Key::Change(name, _) if !measured.contains(&name)));
             let used = uses.entry(id).or_default();
             *used += 1;
             let is_step = test.is_none() && role.is_some_and(|role| role != Role::Finding);
             faults.senseless_repeat |= u32::from(is_step && *used > *most);
-            measured.extend(key.variable());
             ordered = if let Key::Order(test) = key {
                 Some(test)
             } else {
@@ -97,7 +93,9 @@ impl Model {
                 .zip(number)
                 .is_some_and(|(entry, number)| !entry.is_possible(number))
         });
-        faults.impossible_value |= u32::from(beyond_limits || drawn.iter().any(is_no_step));
+        let from_nothing = self.changes_nothing(&history, drawn);
+        faults.impossible_value =
+            u32::from(beyond_limits || from_nothing || drawn.iter().any(is_no_step));
         Faults { unfinished: u32::from(!ended), ..faults }
     }
 }
