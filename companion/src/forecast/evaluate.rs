@@ -8,7 +8,8 @@ use appraise::{Report, Sets, Study};
 use bundle::{Bundle, Kind};
 use forecast::Forecaster;
 use protocol::forecast::Request;
-use record::spreadsheet_safe;
+use record::read::Import;
+use record::{Event, Value, catalogue, spreadsheet_safe};
 
 use crate::{models, output, task};
 
@@ -57,7 +58,13 @@ pub fn evaluate(args: &crate::evaluate::Args, bundle: &Bundle) -> Result<()> {
         seed: args.seed,
         quick: own.quick,
     };
-    let sets = study.divide(super::load(&args.data, &task)?.timelines)?;
+    let Import { mut cohort, report: read } = super::load(&args.data, &task)?;
+    // Rows with a time and no values still show how long a patient was followed.
+    for timeline in &mut cohort.timelines {
+        let end = read.last_rows.get(&timeline.patient);
+        timeline.events.extend(end.map(|&end| Event::new(end, catalogue::DISCHARGE, Value::None)));
+    }
+    let sets = study.divide(cohort.timelines)?;
     models::announce(model.card());
     let report = study.run(&sets, &|stage| eprintln!("Scoring {stage}"))?;
     if let Some(folder) = &args.output {

@@ -1,13 +1,15 @@
 //! The commands for forecasters.
 
+mod edit;
 mod evaluate;
 mod predict;
 mod report;
+mod table;
 mod threshold;
 
 use anyhow::{Context, Result};
 use forecast::Task;
-use record::Cohort;
+use record::read::Import;
 
 pub use self::evaluate::{EvaluateArgs, evaluate};
 pub use self::predict::{Args, run};
@@ -18,7 +20,7 @@ use crate::training::Session;
 pub fn train(session: &Session) -> Result<()> {
     let mut task = parse(&session.task)?;
     task.recipe = session.recipe(&task.recipe);
-    let (recipe, cohort) = (task.recipe.clone(), load(&session.args.data, &task)?);
+    let (recipe, cohort) = (task.recipe.clone(), load(&session.args.data, &task)?.cohort);
     let (start, lessons) = forecast::prepare(task, cohort.timelines, session.from.as_ref())?;
     session.fit(&start, &recipe, &lessons).map(drop)
 }
@@ -28,10 +30,10 @@ fn parse(file: &TaskFile) -> Result<Task> {
 }
 
 /// Reads a task's data, with the task's mapping unless the command line gives one.
-fn load(data: &DataArgs, task: &Task) -> Result<Cohort> {
+fn load(data: &DataArgs, task: &Task) -> Result<Import> {
     let mut options = data.options()?;
     if let Some(mapping) = task.mapping.as_ref().filter(|_| data.mapping.is_none()) {
         options.mapping.clone_from(mapping);
     }
-    data.load_with(&options)
+    data.import(&options)
 }

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use bundle::Kind;
 use forecast::Forecaster;
-use protocol::forecast::{Chance, Forecast, Importance, Request, Series};
-use protocol::table::{FORECAST_COLUMNS, figure, spelling};
-use record::catalogue::Conversion;
-use record::{Clock, Cohort, Timeline, spreadsheet_safe};
+use protocol::forecast::Request;
+use record::{Cohort, Timeline, spreadsheet_safe};
 
+use super::edit::Edit;
+use super::table::{Answer, Show, announce_units, rows};
 use super::threshold::Threshold;
 use crate::device::{self, DeviceArgs};
 use crate::inspect::DataArgs;
@@ -42,6 +42,9 @@ pub struct Args {
     /// With --show chances: a limit such as Creatinine>2, or Neutrophils<0.5x for half the last value
     #[arg(long, value_name = "LIMIT")]
     threshold: Vec<Threshold>,
+    /// Also forecast with a variable's latest value changed (Therapy=osimertinib) or all removed (LDH=)
+    #[arg(long, value_name = "CHANGE", conflicts_with = "json")]
+    versus: Vec<Edit>,
     /// Write bands, samples and notes as JSON, one patient a line
     #[arg(long, conflicts_with = "show")]
     json: bool,
@@ -54,32 +57,12 @@ pub struct Args {
     device: DeviceArgs,
 }
 
-#[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
-enum Show {
-    /// The median and the 50% and 90% bands
-    Bands,
-    /// Sampled joint trajectories
-    Samples,
-    /// The chances of leaving the reference range, crossing a threshold, rising and falling
-    Chances,
-    /// How far the forecast moves without each input
-    Inputs,
-}
-
-impl Show {
-    fn columns(self) -> &'static [&'static str] {
-        match self {
-            Self::Bands => &FORECAST_COLUMNS,
-            Self::Samples => &["patient", "time", "variable", "value", "sample"],
-            Self::Chances => &["patient", "variable", "event", "probability", "standard_error"],
-            Self::Inputs => &["patient", "variable", "shift"],
-        }
+impl Args {
+    /// The variables that were asked for, by name or with a threshold.
+    fn variables(&self) -> Vec<String> {
+        let limited = self.threshold.iter().map(|threshold| &threshold.variable);
+        self.variables.iter().chain(limited).cloned().collect()
     }
-}
-
-struct Answer {
-    forecast: Forecast,
-    inputs: Vec<Importance>,
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -89,31 +72,36 @@ pub fn run(args: &Args) -> Result<()> {
     );
     let (device, bundle) = (args.device.open()?, models::open_kind(&args.model, Kind::Forecast)?);
     let forecaster = Forecaster::load(&bundle, &device)?;
-    let cohort = super::load(&args.data, &forecaster.schema().task)?;
+    let cohort = super::load(&args.data, &forecaster.schema().task)?.cohort;
+    check_names(args, &forecaster, &cohort)?;
     models::announce(forecaster.card());
+    if !args.versus.is_empty() {
+        eprintln!(
+            "A difference between the two histories is an association in the training data, not an effect."
+        );
+    }
 
     let bar = output::progress_bar(cohort.timelines.len());
-    let answers = device::map(
+    let results = device::map(
         &device,
         &cohort.timelines,
         || forecaster.fork(),
         |forecaster, timeline| {
             bar.inc(1);
-            answer(args, forecaster, timeline)
+            answers(args, &cohort, forecaster, timeline)
         },
     );
     bar.finish_and_clear();
 
     let (mut skipped, mut answered) = (Skipped::default(), Vec::new());
-    for (timeline, answer) in cohort.timelines.iter().zip(answers) {
-        match answer {
-            Ok(answer) => {
-                answer
-                    .forecast
-                    .notes
-                    .iter()
-                    .for_each(|note| eprintln!("{}: {note}", timeline.patient));
-                answered.push((timeline.clock, answer));
+    for (timeline, result) in cohort.timelines.iter().zip(results) {
+        match result {
+            Ok(answers) => {
+                let notes = &answers[0].forecast.notes;
+                notes.iter().for_each(|note| eprintln!("{}: {note}", timeline.patient));
+                let labelled = answers.into_iter().zip(["recorded", "changed"]);
+                answered
+                    .extend(labelled.map(|(answer, history)| (timeline.clock, history, answer)));
             }
             Err(error)
                 if error.downcast_ref().is_some_and(forecast::Error::concerns_one_patient) =>
@@ -123,104 +111,67 @@ pub fn run(args: &Args) -> Result<()> {
             Err(error) => return Err(error),
         }
     }
+    if let Some((.., first)) = answered.first().filter(|_| !args.json) {
+        announce_units(&cohort, &first.forecast);
+    }
     output::write(args.output.as_deref(), |out| {
         if args.json {
-            return answered.iter().try_for_each(|(_, answer)| {
+            return answered.iter().try_for_each(|(.., answer)| {
                 Ok(writeln!(out, "{}", serde_json::to_string(&answer.forecast)?)?)
             });
         }
         let mut table = csv::Writer::from_writer(out);
-        table.write_record(args.show.columns())?;
-        for row in answered.iter().flat_map(|(clock, answer)| rows(args, &cohort, *clock, answer)) {
-            table.write_record(row.iter().map(|cell| spreadsheet_safe(cell).into_owned()))?;
+        let last = |cell: &'static str| (!args.versus.is_empty()).then_some(cell);
+        table.write_record(args.show.columns().iter().copied().chain(last("history")))?;
+        for (clock, history, answer) in &answered {
+            for row in rows(args.show, &args.threshold, &cohort, *clock, answer) {
+                let cells = row.iter().map(String::as_str).chain(last(history));
+                table.write_record(cells.map(|cell| spreadsheet_safe(cell).into_owned()))?;
+            }
         }
         Ok(table.flush()?)
     })?;
     skipped.finish()
 }
 
-fn answer(args: &Args, forecaster: &mut Forecaster, timeline: &Timeline) -> Result<Answer> {
-    let at = args.at.as_deref().map(|at| timeline.clock.parse(at)).transpose().context("--at")?;
-    let sampled = args.json || matches!(args.show, Show::Samples | Show::Chances);
-    let (samples, mut variables) = (if sampled { args.samples } else { 0 }, args.variables.clone());
-    variables.extend(args.threshold.iter().map(|threshold| threshold.variable.clone()));
-    let request = Request { at, horizon: args.horizon, variables, samples, seed: args.seed };
-    let forecast = pollster::block_on(forecaster.forecast(timeline, &request))?;
-    let inputs = (args.show == Show::Inputs)
-        .then(|| pollster::block_on(forecaster.importance(timeline, &request)));
-    Ok(Answer { forecast, inputs: inputs.transpose()?.unwrap_or_default() })
+/// A name that neither the model nor the data has is most likely a slip of the pen.
+fn check_names(args: &Args, forecaster: &Forecaster, cohort: &Cohort) -> Result<()> {
+    let task = &forecaster.schema().task;
+    let in_data =
+        |name: &str| cohort.spellings.keys().any(|own| forecast::same_variable(own, name));
+    if let Some(name) = args.variables().iter().find(|name| !task.is_target(name) && !in_data(name))
+    {
+        bail!(
+            "\"{name}\" is not in the data, and not among the model's targets: {}",
+            task.targets.join(", ")
+        );
+    }
+    args.versus.iter().try_for_each(|edit| edit.check(forecaster.schema()))
 }
 
-/// One patient's rows, with the input's own names, units and times.
-fn rows(
+/// The answer for a patient's history, and then that for the changed history if there is one.
+fn answers(
     args: &Args,
     cohort: &Cohort,
-    clock: Clock,
-    Answer { forecast, inputs }: &Answer,
-) -> Vec<Vec<String>> {
-    let spelled = |variable: &str| {
-        let (name, conversion) = spelling(cohort, variable);
-        (name.unwrap_or(variable).to_owned(), conversion)
+    forecaster: &mut Forecaster,
+    timeline: &Timeline,
+) -> Result<Vec<Answer>> {
+    let at = args.at.as_deref().map(|at| timeline.clock.parse(at)).transpose().context("--at")?;
+    let origin = timeline.moment(at).map_err(forecast::Error::from)?;
+    let sampled = args.json || matches!(args.show, Show::Samples | Show::Chances);
+    let (samples, variables) = (if sampled { args.samples } else { 0 }, args.variables());
+    let request =
+        Request { at: Some(origin), horizon: args.horizon, variables, samples, seed: args.seed };
+    let mut answer = |timeline: &Timeline| -> Result<Answer> {
+        let forecast = pollster::block_on(forecaster.forecast(timeline, &request))?;
+        let inputs = (args.show == Show::Inputs)
+            .then(|| pollster::block_on(forecaster.importance(timeline, &request)));
+        Ok(Answer { forecast, inputs: inputs.transpose()?.unwrap_or_default() })
     };
-    let (patient, mut rows) = (|| forecast.patient.clone(), Vec::new());
-    match args.show {
-        Show::Bands => return forecast.rows(clock, cohort),
-        Show::Inputs => rows.extend(inputs.iter().map(|input| {
-            vec![patient(), spelled(&input.variable).0, format!("{:.4}", input.shift)]
-        })),
-        Show::Samples => {
-            for series in &forecast.series {
-                let (name, conversion) = spelled(&series.variable);
-                for (number, sample) in (1u32..).zip(&series.samples) {
-                    let row = |(&time, &value)| {
-                        vec![
-                            patient(),
-                            clock.format(time),
-                            name.clone(),
-                            figure(value, conversion).to_string(),
-                            number.to_string(),
-                        ]
-                    };
-                    rows.extend(forecast.times.iter().zip(sample).map(row));
-                }
-            }
-        }
-        Show::Chances => {
-            for series in &forecast.series {
-                let (name, conversion) = spelled(&series.variable);
-                for (event, chance) in chances(&args.threshold, series, conversion) {
-                    let figures = chance.map(|chance| {
-                        [chance.probability, chance.standard_error]
-                            .map(|figure| format!("{figure:.3}"))
-                    });
-                    rows.push(
-                        [patient(), name.clone(), event.into()]
-                            .into_iter()
-                            .chain(figures.unwrap_or_default())
-                            .collect(),
-                    );
-                }
-            }
-        }
+    let mut answers = vec![answer(timeline)?];
+    if !args.versus.is_empty() {
+        let change = |history: Timeline, edit: &Edit| edit.apply(&history, origin, cohort);
+        answers.push(answer(&args.versus.iter().try_fold(timeline.clone(), change)?)?);
     }
-    rows
-}
-
-fn chances<'a>(
-    thresholds: &'a [Threshold],
-    series: &Series,
-    conversion: Conversion,
-) -> Vec<(&'a str, Option<Chance>)> {
-    let own = thresholds.iter().filter(|threshold| threshold.applies_to(&series.variable));
-    let own = own.map(|threshold| (threshold.text.as_str(), threshold.range(series, conversion)));
-    let ranges = series
-        .reference
-        .map(|range| ("outside the reference range", Some(range)))
-        .into_iter()
-        .chain(own);
-    let crossings = ranges
-        .map(|(event, range)| (event, range.and_then(|range| series.chance_of_leaving(range))));
-    crossings
-        .chain([("rising", series.chance_of_rising()), ("falling", series.chance_of_falling())])
-        .collect()
+    Ok(answers)
 }

@@ -1,7 +1,6 @@
 //! The `--threshold` option.
 
 use protocol::forecast::{Range, Series};
-use record::catalogue;
 use record::catalogue::Conversion;
 
 /// A limit on one variable, in the input's unit or as a multiple of its last value.
@@ -28,13 +27,6 @@ impl std::str::FromStr for Threshold {
 }
 
 impl Threshold {
-    pub fn applies_to(&self, variable: &str) -> bool {
-        catalogue()
-            .get(&self.variable)
-            .map_or(self.variable.as_str(), |entry| &entry.name)
-            .eq_ignore_ascii_case(variable)
-    }
-
     /// The values that do not cross it, unless it is relative and there is no last value.
     pub fn range(&self, series: &Series, conversion: Conversion) -> Option<Range> {
         let limit = if self.relative {

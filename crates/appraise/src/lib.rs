@@ -92,8 +92,11 @@ impl Study<'_> {
             scoring::Scored::new(self, sets, name)
         });
         let variables = variables.collect::<Result<Vec<_>, _>>()?;
-        stage("correlations");
-        let correlations = if self.quick { None } else { joint::correlations(self, sets)? };
+        let mut correlations = None;
+        if !self.quick {
+            stage("correlations");
+            correlations = joint::correlations(self, sets)?;
+        }
         Ok(Report::new(self, sets, variables, correlations))
     }
 }

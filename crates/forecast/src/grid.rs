@@ -7,8 +7,9 @@ use std::collections::{BTreeMap, HashSet};
 
 use record::{Sex, Timeline, catalogue};
 
+use crate::census::{Memo, check_unit, is_fact};
 use crate::encode::UNLIMITED;
-use crate::schema::{ANONYMOUS, Memo, check_unit, is_fact};
+use crate::schema::ANONYMOUS;
 use crate::task::same_variable;
 use crate::{Error, Merge, Schema};
 

@@ -13,9 +13,10 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg as Random;
 use record::{Split, Timeline};
 
+use crate::census::Memo;
 use crate::encode::{UNLIMITED, Writer, config};
 use crate::grid::MOST_CELLS;
-use crate::schema::{ANONYMOUS, Memo};
+use crate::schema::ANONYMOUS;
 use crate::{Cell, Error, Observations, Schema, Task, Window};
 
 /// The loss of a position in the sequence, against 1 for a side question.

@@ -5,6 +5,7 @@
 //! origin, and the cells become a sequence. [`Lessons`] feeds such sequences to the trainer, and a
 //! [`Forecaster`] asks a trained model about them.
 
+mod census;
 mod encode;
 mod error;
 mod forecaster;
@@ -23,4 +24,4 @@ pub use grid::{Cell, Observations, Window, first_measurement};
 pub use lessons::{Lessons, prepare};
 pub use scale::Distribution;
 pub use schema::{ANONYMOUS, Channel, Schema};
-pub use task::{Merge, Origin, SplitRule, TASKS, Task, TimeUnit};
+pub use task::{Merge, Origin, SplitRule, TASKS, Task, TimeUnit, same_variable};

@@ -1,12 +1,13 @@
 //! What a forecaster knows: its task, and the variables that it reads. A bundle stores this.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use bundle::{Header, Kind, Matrix};
-use record::catalogue::{name_key, same_unit};
-use record::{Event, Text, Timeline, catalogue};
+use record::catalogue::name_key;
+use record::{Event, Timeline, catalogue};
 use serde::{Deserialize, Serialize};
 
+use crate::census::{Key, check_unit, tally};
 use crate::scale::{LEVELS, Scale};
 use crate::task::{canonical, same_variable};
 use crate::{Error, Task};
@@ -17,6 +18,9 @@ pub const ANONYMOUS: u32 = 0;
 /// A variable or category is left out unless this many training patients have it, so that a
 /// vocabulary cannot point to a person.
 const FEWEST_PATIENTS: usize = 5;
+
+/// When a model is adapted, a variable with this many values gets a scale of its own.
+const REFIT_VALUES: usize = 1000;
 
 /// One numeric variable, or one category of another.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,142 +50,8 @@ pub struct Schema {
     ids: HashMap<Key, u32>,
 }
 
-/// What tells channels apart, whatever the case and spacing.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct Key {
-    variable: String,
-    /// `None` for numbers.
-    category: Option<String>,
-}
-
-impl Key {
-    fn of(event: &Event) -> Self {
-        let category =
-            event.value.number().is_none().then(|| event.value.as_category().unwrap_or_default());
-        Self { variable: name_key(&event.variable), category: category.map(str::to_lowercase) }
-    }
-}
-
-/// Whether an event is about who the patient is or where, and so no measurement.
-pub(crate) fn is_fact(event: &Event) -> bool {
-    use catalogue::{ADMISSION, AGE, DEATH, DISCHARGE, SEX};
-    [AGE, SEX, ADMISSION, DISCHARGE, DEATH].contains(&event.variable.as_str())
-}
-
-/// Remembers an answer for each spelling of an event, since millions of events share a few.
-pub(crate) struct Memo<T>(HashMap<(Text, Option<Text>, bool), T>);
-
-impl<T: Copy> Memo<T> {
-    pub fn new() -> Self {
-        Self(HashMap::new())
-    }
-
-    pub fn get(
-        &mut self,
-        event: &Event,
-        work: impl FnOnce() -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        let (detail, numeric) = match &event.value {
-            record::Value::Category(category) => (Some(category.clone()), false),
-            value => (event.unit.clone(), value.number().is_some()),
-        };
-        Ok(match self.0.entry((event.variable.clone(), detail, numeric)) {
-            std::collections::hash_map::Entry::Occupied(known) => *known.get(),
-            std::collections::hash_map::Entry::Vacant(new) => *new.insert(work()?),
-        })
-    }
-}
-
-/// Refuses an event whose unit is stated and is not `expected`.
-pub(crate) fn check_unit(event: &Event, expected: &str) -> Result<(), Error> {
-    match event.unit.as_deref() {
-        Some(given) if !expected.is_empty() && !same_unit(given, expected) => Err(Error::Unit {
-            variable: event.variable.to_string(),
-            given: given.into(),
-            expected: expected.into(),
-        }),
-        _ => Ok(()),
-    }
-}
-
-/// The catalogue's decimal places for a variable, or else as many as its values have, up to four.
-pub(crate) fn decimals(variable: &str, values: &[f64]) -> u8 {
-    let exact = |places: &u8| {
-        let mut scaled = values.iter().map(|value| value * 10f64.powi((*places).into()));
-        scaled.all(|value| (value - value.round()).abs() < 1e-6)
-    };
-    catalogue()
-        .get(variable)
-        .map_or_else(|| (0..4).find(exact).unwrap_or(4), |entry| entry.decimals)
-}
-
-/// What the training data holds of one channel.
-struct Tally<'a> {
-    first: &'a Event,
-    unit: String,
-    patients: usize,
-    last_seen: Option<(usize, f64)>,
-    values: Vec<f64>,
-    gaps: Vec<i32>,
-}
-
-impl Tally<'_> {
-    fn into_channel(mut self) -> Channel {
-        self.gaps.sort_unstable();
-        Channel {
-            variable: self.first.variable.to_string(),
-            category: self.first.value.as_category().unwrap_or_default().into(),
-            unit: self.unit,
-            decimals: decimals(&self.first.variable, &self.values),
-            every: self.gaps.get(self.gaps.len() / 2).copied().unwrap_or(1),
-            scale: (!self.values.is_empty()).then(|| Scale::fit(self.values)),
-        }
-    }
-}
-
-fn tally<'a>(task: &Task, timelines: &'a [Timeline]) -> Result<Vec<(Key, Tally<'a>)>, Error> {
-    let (mut tallies, mut places, mut memo) = (Vec::<Tally>::new(), BTreeMap::new(), Memo::new());
-    for (patient, timeline) in timelines.iter().enumerate() {
-        for event in &timeline.events {
-            let place = memo.get(event, || {
-                if is_fact(event)
-                    || task.exclude.iter().any(|name| same_variable(name, &event.variable))
-                {
-                    return Ok(None);
-                }
-                let place = *places.entry(Key::of(event)).or_insert(tallies.len());
-                if place == tallies.len() {
-                    let (unit, values, gaps) = Default::default();
-                    tallies.push(Tally {
-                        first: event,
-                        unit,
-                        patients: 0,
-                        last_seen: None,
-                        values,
-                        gaps,
-                    });
-                }
-                check_unit(event, &tallies[place].unit)?;
-                tallies[place].unit =
-                    event.unit.as_deref().unwrap_or(&tallies[place].unit).to_owned();
-                Ok(Some(place))
-            })?;
-            let Some(tally) = place.map(|place| &mut tallies[place]) else { continue };
-            match tally.last_seen.replace((patient, event.time)) {
-                Some((before, time)) if before == patient => {
-                    let gap = (event.time - time) / task.ticks(timeline) / task.step;
-                    tally.gaps.push((gap.round() as i32).max(1));
-                }
-                _ => tally.patients += 1,
-            }
-            tally.values.extend(event.value.number());
-        }
-    }
-    Ok(tallies.into_iter().map(|tally| (Key::of(tally.first), tally)).collect())
-}
-
 impl Schema {
-    /// Learns the channels from training timelines. Those of `earlier` keep their ids and scales.
+    /// Learns the channels from training timelines. Those of `earlier` keep their ids.
     pub fn fit(
         mut task: Task,
         timelines: &[Timeline],
@@ -202,6 +72,9 @@ impl Schema {
                 key.clone(),
             )
         });
+        // A variable that comes in several units is read in its most common one.
+        let mut taken = HashSet::new();
+        tallies.retain(|(key, _)| taken.insert(key.clone()));
         tallies.truncate(task.most_inputs.max(targets.len()));
         for target in &mut task.targets {
             let found = tallies.iter().find(|(key, tally)| {
@@ -222,9 +95,11 @@ impl Schema {
         let (mut channels, known, youngest) =
             earlier.map(|old| (old.channels, old.ids, old.youngest)).unwrap_or_default();
         for (key, tally) in tallies {
+            let plenty = tally.values.len() >= REFIT_VALUES;
             let new = tally.into_channel();
-            match known.get(&key) {
-                Some(&id) => channels[id as usize - 1].every = new.every,
+            match known.get(&key).map(|&id| &mut channels[id as usize - 1]) {
+                Some(old) if plenty => *old = new,
+                Some(old) => old.every = new.every,
                 None => channels.push(new),
             }
         }
@@ -278,12 +153,13 @@ impl Schema {
     pub(crate) fn id_of(&self, event: &Event) -> Result<Option<u32>, Error> {
         let id = self.ids.get(&Key::of(event)).copied();
         let id = id.filter(|_| !self.excludes(&event.variable));
-        if let Some(channel) =
-            id.and_then(|id| self.channel(id)).filter(|channel| channel.scale.is_some())
-        {
-            check_unit(event, &channel.unit)?;
+        let numeric = id.and_then(|id| self.channel(id)).filter(|channel| channel.scale.is_some());
+        match numeric.map(|channel| check_unit(event, &channel.unit)) {
+            // Another input in a foreign unit is left out, and reported as unknown.
+            Some(Err(error)) if self.task.is_target(&event.variable) => Err(error),
+            Some(Err(_)) => Ok(None),
+            _ => Ok(id),
         }
-        Ok(id)
     }
 
     pub(crate) fn excludes(&self, variable: &str) -> bool {

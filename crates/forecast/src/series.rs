@@ -3,8 +3,9 @@
 use protocol::forecast::{Band, QUANTILES, Range, Series};
 use record::{Timeline, catalogue};
 
+use crate::census::decimals;
 use crate::job::Group;
-use crate::schema::{ANONYMOUS, decimals};
+use crate::schema::ANONYMOUS;
 use crate::{Distribution, Prediction, Schema};
 
 pub fn series(

@@ -162,7 +162,8 @@ pub(crate) fn canonical(name: &str) -> &str {
     catalogue().get(name).map_or(name.trim(), |variable| &variable.name)
 }
 
-pub(crate) fn same_variable(a: &str, b: &str) -> bool {
+/// Whether two names mean one variable, through aliases and in any case or spacing.
+pub fn same_variable(a: &str, b: &str) -> bool {
     a == b || name_key(canonical(a)) == name_key(canonical(b))
 }
 

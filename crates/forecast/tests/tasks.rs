@@ -120,3 +120,21 @@ fn fine_tuning_keeps_what_was_learned_and_adds_new_variables() {
     let [before, after] = [&old, &new].map(|bundle| bundle.weights["fields.variable"].widened());
     assert!(after.rows == before.rows + 1 && after.values.starts_with(&before.values));
 }
+
+#[test]
+fn an_input_is_read_in_its_most_common_unit_and_a_target_in_one_only() {
+    let mixed = |variable: &str| {
+        let mut cohort = cohort();
+        for (number, timeline) in cohort.iter_mut().enumerate() {
+            let own = timeline.events.iter_mut().filter(|event| event.variable == variable);
+            own.for_each(|event| {
+                event.unit = Some(if number % 4 == 0 { "g" } else { "mg" }.into())
+            });
+        }
+        prepare(task("").unwrap(), cohort, None)
+            .map(|(start, _)| Schema::of(&start.header).unwrap())
+    };
+    let schema = mixed("Outcome").unwrap();
+    assert_eq!(schema.channel(schema.numeric("Outcome").unwrap()).unwrap().unit, "mg");
+    assert!(mixed("Marker").unwrap_err().to_string().contains("given in g,"));
+}

@@ -1,0 +1,220 @@
+//! The forecasting commands, as scripts use them.
+
+mod common;
+
+use std::process::Stdio;
+
+use common::Scratch;
+
+const HEADER: &str = "patient,time,variable,value,unit\n";
+const ADULT: &str = "a,0,Age,61,\na,0,Gender,1,\na,22,O2Sat,95,\na,23,Temp,101.3,F\na,24,O2Sat,94,\na,9,Creatinine,180,umol/L\n";
+
+fn with(rows: &str) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.write("in.csv", &format!("{HEADER}{rows}"));
+    scratch
+}
+
+fn cells(table: &str) -> Vec<Vec<&str>> {
+    table.lines().skip(1).map(|line| line.split(',').collect()).collect()
+}
+
+#[test]
+fn the_table_keeps_the_inputs_names_units_and_times() {
+    let table = with(ADULT).ok("forecast in.csv");
+    assert!(table.starts_with("patient,time,variable,value,q05,q25,q75,q95\na,25,O2Sat,"));
+    let rows = cells(&table);
+    let first = |name| rows.iter().find(|row| row[2] == name).unwrap()[3].parse::<f64>().unwrap();
+    assert!(
+        (99.0..103.0).contains(&first("Temp")) && (130.0..240.0).contains(&first("Creatinine")),
+        "{table}"
+    );
+    assert_eq!((rows.len(), rows[23][1], rows[24][2]), (22 * 24, "48", "Respiratory rate"));
+
+    let dated = with("a,01.03.2031 22:30,SpO2,95,%\na,14.03.2031 22:30,SpO2,95,%\n")
+        .ok("forecast in.csv --horizon 2 --variables spo2");
+    assert_eq!(
+        cells(&dated).iter().map(|row| row[1]).collect::<Vec<_>>(),
+        ["14.03.2031 23:30", "15.03.2031 00:30"]
+    );
+}
+
+#[test]
+fn a_patient_outside_the_scope_is_skipped_and_changes_nothing_for_others() {
+    let (code, table, errors) =
+        with(&format!("child,0,Age,6,\nchild,1,O2Sat,80,\n{ADULT}")).run("forecast in.csv");
+    assert_eq!((code, table), (3, with(ADULT).ok("forecast in.csv")));
+    assert!(
+        errors.contains("Skipped child: aged 6") && errors.contains("learned from real patients"),
+        "{errors}"
+    );
+}
+
+#[test]
+fn bad_input_names_its_cause_and_leaves_the_output_alone() {
+    let scratch = with(&format!("{ADULT}a,noon,HR,80,\n"));
+    scratch.write("out.csv", "earlier");
+    let cases = [
+        ("", "line 8"),
+        ("--skip-bad-rows --horizon 99", "1 to 24 hours"),
+        ("--skip-bad-rows --at 2031-01-01", "--at"),
+        ("--skip-bad-rows --model chest-pain", "wardcast next"),
+        ("--skip-bad-rows --model in.csv", "not a whole model file"),
+        ("--skip-bad-rows --variables Hart", "\"Hart\""),
+    ];
+    for (options, cause) in cases {
+        let (code, _, errors) = scratch.run(&format!("forecast in.csv --output out.csv {options}"));
+        assert!(code == 1 && errors.contains(cause), "{options}: {errors}");
+        assert_eq!(scratch.read("out.csv"), "earlier");
+    }
+}
+
+#[test]
+fn chances_are_the_shares_of_the_samples() {
+    let scratch = with(ADULT);
+    let samples = scratch.ok("forecast in.csv --variables Creatinine --show samples --samples 40");
+    let share_above = |limit: f64| {
+        let crossed =
+            |sample: &&[Vec<&str>]| sample.iter().any(|row| row[3].parse::<f64>().unwrap() > limit);
+        format!("{:.3}", cells(&samples).chunks(24).filter(crossed).count() as f64 / 40.0)
+    };
+    let chances = scratch.ok("forecast in.csv --show chances --samples 40 --threshold Creatinine>190 --threshold creatinine>1.2x");
+    let chances = cells(&chances);
+    assert_eq!(chances[1][2..4], ["Creatinine>190", &share_above(190.0)]);
+    assert_eq!(chances[2][2..4], ["creatinine>1.2x", &share_above(216.0)]);
+}
+
+#[test]
+fn a_formula_in_an_id_stays_text() {
+    assert!(
+        with(&ADULT.replace("a,", "=1+1,"))
+            .ok("forecast in.csv --variables O2Sat")
+            .contains("\n'=1+1,25,")
+    );
+}
+
+#[test]
+fn a_closed_pipe_ends_the_command_quietly() {
+    let scratch = with(ADULT);
+    let mut child = scratch
+        .command("forecast in.csv --show samples")
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    drop(child.stdout.take());
+    let output = child.wait_with_output().unwrap();
+    assert!(
+        output.status.success() && !String::from_utf8(output.stderr).unwrap().contains("wardcast:")
+    );
+}
+
+#[test]
+fn cuda_works_or_says_why_in_one_line() {
+    let (code, table, errors) = with(ADULT).run("forecast in.csv --device cuda");
+    if decoder::Device::cuda().is_ok() {
+        assert_eq!((code, cells(&table).len()), (0, 22 * 24));
+    } else {
+        assert!(
+            code == 1
+                && errors.starts_with("wardcast: CUDA is not available: ")
+                && errors.lines().count() == 1,
+            "{errors}"
+        );
+    }
+}
+
+#[test]
+fn a_killed_run_resumes_and_its_model_beats_copy_forward() {
+    let scratch = Scratch::new();
+    scratch.ok("simulate lung-cancer --patients 400 --output in.csv");
+    let train = "train in.csv --task lung-cancer --steps 60 --device cpu --output";
+    scratch.ok(&format!("{train} whole"));
+    // A pause leaves a checkpoint, and the kill comes while the run is going on from it.
+    scratch.ok(&format!("{train} broken --minutes 0"));
+    let mut child = scratch
+        .command(&format!("{train} broken"))
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut lines = std::io::BufRead::lines(std::io::BufReader::new(child.stderr.take().unwrap()));
+    assert!(lines.any(|line| line.unwrap().starts_with("Resuming after step 1")));
+    child.kill().unwrap();
+    child.wait().unwrap();
+    scratch.ok(&format!("{train} broken"));
+    let [whole, broken] = ["whole", "broken"]
+        .map(|run| std::fs::read(scratch.path(run).join("best.safetensors")).unwrap());
+    assert!(whole == broken);
+
+    scratch.ok("export broken --output model.safetensors");
+    scratch.ok("forecast in.csv --model model.safetensors --at 0 --output <own>.csv");
+    let report = scratch.ok("evaluate in.csv --model model.safetensors --variables Hemoglobin,Neutrophils --forecasts <own>.csv --json --output report");
+    let report: serde_json::Value = serde_json::from_str(&report).unwrap();
+    let score = |name: &str| {
+        let method =
+            report["methods"].as_array().unwrap().iter().find(|method| method["name"] == name);
+        method.unwrap()["scaled_mae"].as_f64().unwrap()
+    };
+    assert!(
+        score("lung-cancer") < score("copy forward")
+            && (score("lung-cancer") - score("<own>.csv")).abs() < 1e-3,
+        "{report}"
+    );
+    let page = scratch.read("report/report.html");
+    assert!(page.contains("&lt;own&gt;.csv") && !page.contains("<own>") && page.contains("<svg"));
+    assert_eq!(scratch.read("report/splits.csv").lines().count(), 401);
+}
+
+#[test]
+#[ignore = "needs WARDCAST_DATA"]
+fn a_task_file_alone_trains_and_evaluates_on_a_wide_table() {
+    for name in ["pbcseq", "paquid"] {
+        let (scratch, data) =
+            (Scratch::new(), std::path::PathBuf::from(std::env::var_os("WARDCAST_DATA").unwrap()));
+        std::fs::copy(data.join(format!("{name}/{name}.csv")), scratch.path("in.csv")).unwrap();
+        std::fs::copy(format!("../bench/forecast/{name}.toml"), scratch.path("task.toml")).unwrap();
+        scratch.ok("train in.csv --task task.toml --output run --steps 150");
+        let report: serde_json::Value = serde_json::from_str(
+            &scratch.ok("evaluate in.csv --model run --split validation --quick --json"),
+        )
+        .unwrap();
+        assert!(
+            report["methods"][0]["scaled_mae"].as_f64()
+                < report["methods"][1]["scaled_mae"].as_f64(),
+            "{report}"
+        );
+    }
+}
+
+#[test]
+fn neutrophils_dip_with_each_chemotherapy_cycle_and_not_under_immunotherapy() {
+    let scratch = with(
+        "a,0,Age,66,\na,0,Sex,male,\na,0,Performance status,1,\na,0,Neutrophils,5.5,\na,0,Hemoglobin,13,\na,0,Start of therapy,,\na,0,Therapy,docetaxel,\n",
+    );
+    let forecast = "forecast in.csv --model lung-cancer --variables Neutrophils --versus";
+    let table = scratch.ok(&format!("{forecast} therapy=Pembrolizumab"));
+    let medians: Vec<f64> = cells(&table).iter().map(|row| row[3].parse().unwrap()).collect();
+    let (chemotherapy, immunotherapy) = medians.split_at(13);
+    for cycle in chemotherapy.chunks_exact(3).take(3) {
+        assert!(cycle[0] < 0.6 * cycle[2] && cycle[2] > 4.0, "{chemotherapy:?}");
+    }
+    assert!(immunotherapy.iter().all(|median| (4.0..7.0).contains(median)), "{immunotherapy:?}");
+    assert_eq!([cells(&table)[12][8], cells(&table)[13][8]], ["recorded", "changed"]);
+    assert!(scratch.run(&format!("{forecast} Therapy=tea")).2.contains("can be "));
+}
+
+#[test]
+fn cognitive_scores_stay_on_their_scales() {
+    let scratch = with(
+        "a,0,Age,80,\na,0,MMSE,12,\na,0,CDR-SB,13,\na,0,ADAS11,48,\nb,0,Age,70,\nb,0,MMSE,30,\nb,0,CDR-SB,0,\nb,0,ADAS11,3,\n",
+    );
+    let samples = scratch.ok("forecast in.csv --model alzheimers --show samples --samples 200");
+    assert_eq!(cells(&samples).len(), 2 * 3 * 4 * 200);
+    for row in cells(&samples) {
+        let highest = [("MMSE", 30.0), ("CDR-SB", 18.0), ("ADAS11", 70.0)]
+            .into_iter()
+            .find(|(name, _)| *name == row[2]);
+        assert!((0.0..=highest.unwrap().1).contains(&row[3].parse().unwrap()), "{row:?}");
+    }
+}
