@@ -139,7 +139,8 @@ impl Series {
 
 fn drift(trajectory: &[f64]) -> f64 {
     let half = trajectory.len() / 2;
-    trajectory[trajectory.len() - half..].iter().sum::<f64>() - trajectory[..half].iter().sum::<f64>()
+    trajectory[trajectory.len() - half..].iter().sum::<f64>()
+        - trajectory[..half].iter().sum::<f64>()
 }
 
 /// How far the forecast moves when one input variable is taken out of the history.
