@@ -167,13 +167,9 @@ impl Forecaster {
             return Ok(answers);
         }
         let (prompt, writer) = Writer::prompt(&self.schema, window, limits);
-        let strand = |&id: &u32| Strand {
-            id,
-            every: self
-                .schema
-                .channel(id)
-                .map_or_else(|| own_pace(window, id), |channel| channel.every),
-        };
+        let usual =
+            |id| self.schema.channel(id).map_or_else(|| own_pace(window, id), |own| own.every);
+        let strand = |&id: &u32| Strand::new(id, usual(id));
         let room = self.model.config().positions.saturating_sub(prompt.len());
         let plan = Plan::new(&ids.iter().map(strand).collect::<Vec<_>>(), steps, room);
         let rollout = plan.rollout(writer.clone(), self.schema.priors(), request.seed);

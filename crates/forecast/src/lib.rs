@@ -24,4 +24,4 @@ pub use grid::{Cell, Observations, Window, first_measurement};
 pub use lessons::{Lessons, prepare};
 pub use scale::Distribution;
 pub use schema::{ANONYMOUS, Channel, Schema};
-pub use task::{Merge, Origin, SplitRule, TASKS, Task, TimeUnit, same_variable};
+pub use task::{Merge, Origin, SplitRule, TASKS, Task, same_variable};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bundle::{Card, Kind};
 use decoder::Recipe;
 use record::catalogue::name_key;
-use record::{Split, Timeline, catalogue};
+use record::{Split, TimeUnit, Timeline, catalogue};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -70,26 +70,6 @@ pub struct Task {
 
 fn default_most_inputs() -> usize {
     300
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum TimeUnit {
-    Hours,
-    Days,
-    Weeks,
-    Months,
-    Years,
-}
-
-impl TimeUnit {
-    pub fn name(self) -> &'static str {
-        ["hours", "days", "weeks", "months", "years"][self as usize]
-    }
-
-    pub fn hours(self) -> f64 {
-        [1.0, 24.0, 168.0, 730.5, 8766.0][self as usize]
-    }
 }
 
 /// How several values within one step become one.

@@ -1,6 +1,6 @@
 //! Joint trajectories: each measurement is drawn given the history and all that were drawn before.
 //!
-//! A variable is drawn as often as it is usually measured, and joined by straight lines between.
+//! A variable is drawn about as often as it is usually measured, and joined by straight lines between.
 //! Drawing a daily lab every hour would feed the model a record like none that it has seen.
 
 use bundle::Matrix;
@@ -12,9 +12,17 @@ use crate::scale::Scale;
 /// One variable of a joint sample.
 #[derive(Clone, Copy, Debug)]
 pub struct Strand {
-    pub id: u32,
+    id: u32,
     /// Steps between draws.
-    pub every: i32,
+    every: i32,
+}
+
+impl Strand {
+    /// A variable that is usually measured this many steps apart. The pace is rounded to a power
+    /// of three, so that variables of like pace are drawn together, as a panel of labs is.
+    pub fn new(id: u32, usual: i32) -> Self {
+        Self { id, every: 3i32.saturating_pow(f64::from(usual).log(3.0).round() as u32) }
+    }
 }
 
 /// The draws of one sample, in order.
@@ -112,6 +120,14 @@ mod tests {
             [17.0, 18.0, 19.0, 20.0, 15.0, 10.0]
         );
         assert_eq!(plan.trajectory(&sample, 7, &scale, None), [20.0, 20.0, 20.0, 20.0, 15.0, 10.0]);
+    }
+
+    #[test]
+    fn like_paces_become_one() {
+        assert_eq!(
+            [1, 2, 5, 6, 13, 24].map(|usual| Strand::new(1, usual).every),
+            [1, 3, 3, 9, 9, 27]
+        );
     }
 
     #[test]

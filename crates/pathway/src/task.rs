@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use bundle::{Card, Kind};
 use decoder::Recipe;
 use protocol::pathway::Role;
-use record::{Event, Text, catalogue};
+use record::{Event, Text, TimeUnit, catalogue};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Matcher, matcher::canonical};
@@ -83,28 +83,6 @@ pub enum Style {
     Timed,
     /// The paper's: one token for each row of a hospital table.
     Prism,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum TimeUnit {
-    Minutes,
-    #[default]
-    Hours,
-    Days,
-    Weeks,
-    Months,
-    Years,
-}
-
-impl TimeUnit {
-    pub fn hours(self) -> f64 {
-        [1.0 / 60.0, 1.0, 24.0, 168.0, 730.5, 8766.0][self as usize]
-    }
-
-    pub fn name(self) -> &'static str {
-        ["minutes", "hours", "days", "weeks", "months", "years"][self as usize]
-    }
 }
 
 /// Which patients to learn from. Each given condition must hold.

@@ -18,6 +18,29 @@ pub enum Clock {
     Dates(DateStyle),
 }
 
+/// What a model measures time in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TimeUnit {
+    Minutes,
+    #[default]
+    Hours,
+    Days,
+    Weeks,
+    Months,
+    Years,
+}
+
+impl TimeUnit {
+    pub fn hours(self) -> f64 {
+        [1.0 / 60.0, 1.0, 24.0, 168.0, 730.5, 8766.0][self as usize]
+    }
+
+    pub fn name(self) -> &'static str {
+        ["minutes", "hours", "days", "weeks", "months", "years"][self as usize]
+    }
+}
+
 /// How an input writes its dates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct DateStyle {

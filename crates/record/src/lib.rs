@@ -13,7 +13,7 @@ mod timeline;
 mod write;
 
 pub use catalogue::{Catalogue, System, Variable, catalogue};
-pub use clock::{Clock, DateOrder, DateStyle, TimeError};
+pub use clock::{Clock, DateOrder, DateStyle, TimeError, TimeUnit};
 pub use cohort::{Cohort, Spelling, Split, split_fraction};
 pub use event::{Class, Event, Sex, Source, Value};
 pub use text::Text;
