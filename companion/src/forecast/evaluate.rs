@@ -136,8 +136,8 @@ fn summarise(out: &mut dyn Write, report: &Report) -> Result<()> {
     if let Some(kept) = &report.correlations {
         writeln!(
             out,
-            "Correlations are kept with R2 {:.3} by the medians and {:.3} by the samples",
-            kept.r2_of_medians, kept.r2_of_samples
+            "Correlations are kept with R2 {:.3} by the medians and {:.3} by the samples; chance allows about {:.3}",
+            kept.r2_of_medians, kept.r2_of_samples, kept.r2_ceiling
         )?;
     }
     Ok(())

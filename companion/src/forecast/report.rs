@@ -112,7 +112,7 @@ fn robustness(report: &Report) -> Result<Markup> {
         @if let Some(kept) = &report.correlations {
             @let points = |kind: usize| kept.pairs.iter().map(|pair| (pair[0], pair[kind])).collect();
             h2 { "Correlations between variables" }
-            p { "Each point is a pair of variables. R² is " (figure(kept.r2_of_medians)) " for the medians and " (figure(kept.r2_of_samples)) " for the samples." }
+            p { "Each point is a pair of variables. R² is " (figure(kept.r2_of_medians)) " for the medians and " (figure(kept.r2_of_samples)) " for the samples. With these patients, a perfect model would reach about " (figure(kept.r2_ceiling)) "." }
             (chart(["true correlation", "forecast correlation"], vec![
                 Trace { name: "medians", points: points(1), joined: false },
                 Trace { name: "samples", points: points(2), joined: false },
