@@ -17,10 +17,10 @@ from pathlib import Path
 
 KIT = Path(__file__).resolve().parent
 SECONDS = 520
-# For each shipped model: the patients to simulate, and the most steps that its data supports.
+# For each shipped model: the patients to write first, and the most steps that its data supports.
 MODELS = {
     "icu": (0, 12_000),
-    "chest-pain": (400_000, 40_000),
+    "chest-pain": (0, 40_000),
     "lung-cancer": (60_000, 10_000),
     "alzheimers": (60_000, 5_000),
 }
@@ -88,8 +88,11 @@ def measure(machine: Machine, step: str, device: str) -> dict[str, object]:
 
 def train(machine: Machine, model: str, device: str, out: Path) -> dict[str, object]:
     patients, most_steps = MODELS[model]
-    data = machine.scratch / "cohort.csv" if patients else machine.unpack("icu.csv")
-    if patients:
+    data: Path | str = f"simulate:{model}"
+    if model == "icu":
+        data = machine.unpack("icu.csv")
+    elif patients:
+        data = machine.scratch / "cohort.csv"
         machine.call(machine.binary, "simulate", model, "--patients", patients, "--output", data)
 
     def run(steps: int) -> tuple[float, str]:
@@ -106,7 +109,9 @@ def train(machine: Machine, model: str, device: str, out: Path) -> dict[str, obj
     steps = max(min(int(0.75 * (machine.left() - short) / step_seconds), most_steps), 1)
     seconds, losses = run(steps)
     bundle = ["--precision", "f16", "--output", out / f"{model}.safetensors"]
-    machine.call(machine.binary, "export", machine.scratch / "run", *bundle)
+    # A run that time cut short before its first validation has only a last checkpoint.
+    checkpoint = min((machine.scratch / "run").glob("*.safetensors"))
+    machine.call(machine.binary, "export", checkpoint, *bundle)
     return {"steps": steps, "seconds": seconds, "losses": losses.splitlines()}
 
 

@@ -8,7 +8,7 @@ fn main() -> io::Result<()> {
     let folder = Path::new(&variable("CARGO_MANIFEST_DIR")?).join("../public/models");
     println!("cargo::rerun-if-changed=../public/models");
     let mut entries = Vec::new();
-    for file in fs::read_dir(folder)? {
+    for file in fs::read_dir(folder)?.filter(|_| !cfg!(feature = "no-models")) {
         let file = file?;
         if let Some(name) = file.file_name().to_string_lossy().strip_suffix(".safetensors") {
             entries.push(format!("({name:?}, include_bytes!({:?}))", file.path()));

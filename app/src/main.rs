@@ -16,7 +16,10 @@ use leptos::prelude::*;
 fn main() {
     console_error_panic_hook::set_once();
     wasm_bindgen_futures::spawn_local(async {
-        // One task for each lesson, so that none holds up the browser for long.
+        // One task for the catalogue and for each lesson, so that none holds up the browser for long.
+        browser::next_task().await;
+        record::catalogue();
+        browser::next_task().await;
         let mut lessons = Vec::new();
         for lesson in lesson::library() {
             lessons.push(lesson);

@@ -85,6 +85,8 @@ pub fn shell() -> impl IntoView {
         is_due || done == Some(true)
     });
     let shows_data = Memo::new(move |_| page.mode.get() == Mode::Data);
+    let screen =
+        move || if shows_data.get() { data::screen().into_any() } else { case().into_any() };
     let message = move || {
         page.message.get().map(|text| {
             view! {
@@ -94,12 +96,28 @@ pub fn shell() -> impl IntoView {
     };
     view! {
         <div class="page" class:presenting=move || page.mode.get() == Mode::Present>
-            {header::header()}
+            {after_tasks(1, header::header)}
             <div role="alert">{message}</div>
-            {move || if shows_data.get() { data::screen().into_any() } else { case().into_any() }}
-            {dialog::dialogs()}
+            {after_tasks(2, move || screen)}
+            {after_tasks(3, dialog::dialogs)}
         </div>
     }
+}
+
+/// Builds a part of the page in a task of its own. A browser compiles wasm as it is first called,
+/// so building every part at once would hold it up.
+fn after_tasks<V: IntoView + 'static>(
+    tasks: u8,
+    part: impl Fn() -> V + Send + 'static,
+) -> impl IntoView {
+    let is_due = RwSignal::new(false);
+    spawn_local(async move {
+        for _ in 0..tasks {
+            browser::next_task().await;
+        }
+        is_due.set(true);
+    });
+    move || is_due.get().then(|| untrack(&part))
 }
 
 fn case() -> impl IntoView {

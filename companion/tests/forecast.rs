@@ -218,3 +218,59 @@ fn cognitive_scores_stay_on_their_scales() {
         assert!((0.0..=highest.unwrap().1).contains(&row[3].parse().unwrap()), "{row:?}");
     }
 }
+
+#[test]
+fn the_papers_icu_task_trains_from_mimic_tables() {
+    let scratch = Scratch::new();
+    let mut tables = [
+        "subject_id,gender,anchor_age,anchor_year,dod\n",
+        "subject_id,hadm_id,admittime,dischtime,deathtime,admission_type,admission_location,discharge_location\n",
+        "subject_id,intime\n",
+        "subject_id,itemid,charttime,storetime,value,valuenum,valueuom\n",
+        "itemid,label\n220277,O2 saturation pulseoxymetry\n220210,Respiratory Rate\n",
+        "subject_id,itemid,charttime,storetime,value,valuenum,valueuom\n",
+        "itemid,label,fluid\n50960,Magnesium,Blood\n",
+    ]
+    .map(String::from);
+    for id in 100..160 {
+        tables[0] += &format!("{id},F,70,2150,\n");
+        tables[1] +=
+            &format!("{id},{id}1,2150-01-01 00:00:00,2150-01-09 00:00:00,,URGENT,HOME,HOME\n");
+        tables[2] += &format!("{id},2150-01-01 06:00:00\n");
+        for hour in 7..60 {
+            let time = format!("2150-01-{:02} {:02}:00:00", 1 + hour / 24, hour % 24);
+            for (table, item, value, unit) in [
+                (3, 220277, 90 + id % 9, "%"),
+                (3, 220210, 12 + hour % 5, "insp/min"),
+                (5, 50960, 1 + id % 3, "mg/dL"),
+            ] {
+                tables[table] += &format!("{id},{item},{time},{time},{value},{value},{unit}\n");
+            }
+        }
+    }
+    let names = [
+        "hosp/patients",
+        "hosp/admissions",
+        "icu/icustays",
+        "icu/chartevents",
+        "icu/d_items",
+        "hosp/labevents",
+        "hosp/d_labitems",
+    ];
+    for (name, table) in names.into_iter().zip(tables) {
+        std::fs::create_dir_all(scratch.path("mimic").join(name).parent().unwrap()).unwrap();
+        scratch.write(&format!("mimic/{name}.csv"), &table);
+    }
+    scratch.ok("train mimic --task icu-mimic --steps 2 --device cpu --output run");
+    scratch.ok("evaluate mimic --model run --quick --output report");
+    assert!(
+        scratch
+            .read("report/splits.csv")
+            .lines()
+            .skip(1)
+            .all(|line| line.ends_with(",2150-01-02 06:00:00"))
+    );
+    let report: serde_json::Value =
+        serde_json::from_str(&scratch.read("report/report.json")).unwrap();
+    assert_eq!(report["variables"][0]["cells"], 24 * report["patients"].as_u64().unwrap());
+}

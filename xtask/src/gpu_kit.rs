@@ -9,8 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::build;
-use crate::shell::{command, output, root, run as execute, words};
+use crate::shell::{command, output, root, run as execute, target, words};
 
 const MOST_BYTES: u64 = 25_000_000;
 
@@ -19,7 +18,8 @@ pub fn run(args: &[String]) -> Result<()> {
         cfg!(target_os = "linux") && args.len() <= 1,
         "usage, on Linux: cargo xtask gpu-kit [PHYSIONET]"
     );
-    let (binary, kit) = (build::companion()?, root().join("dist/gpu-kit"));
+    execute(&mut words("cargo build --release -p wardcast --features no-models"))?;
+    let (binary, kit) = (target().join("release/wardcast"), root().join("dist/gpu-kit"));
     if kit.exists() {
         fs::remove_dir_all(&kit)?;
     }
@@ -30,6 +30,8 @@ pub fn run(args: &[String]) -> Result<()> {
     fs::copy(vulkan_loader()?, kit.join("lib/libvulkan.so.1"))?;
     execute(command("strip").arg(binary).arg("-o").arg(kit.join("wardcast")))?;
     execute(words("xz --x86 --lzma2=preset=6").arg(kit.join("wardcast")))?;
+    // Leaves the usual binary in the build folder.
+    crate::build::companion()?;
     match args.first() {
         Some(folder) => {
             join_stays(Path::new(folder), &kit.join("icu.csv"))?;

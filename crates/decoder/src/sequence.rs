@@ -45,7 +45,8 @@ impl Sequence {
         self.add(time, ids);
     }
 
-    /// Adds a question that sees the first `visible` positions.
+    /// Adds a question that sees the first `visible` positions, and not itself. So only a model
+    /// that was trained on questions can answer one.
     pub fn ask(&mut self, time: f32, ids: &[u32], visible: usize) {
         assert!((1..=self.positions()).contains(&visible), "a question sees existing positions");
         self.questions.push(visible as u32);
