@@ -82,7 +82,22 @@ def measure(machine: Machine, step: str, device: str) -> dict[str, object]:
             machine.call(*command, "weights", "--output", machine.scratch / size)
             peer = [sys.executable, KIT / "train_torch.py", machine.scratch / size]
             own = "cuda" if device == "cuda" else "cpu"
-            results[f"training {size} pytorch"] = machine.attempt(*peer, own)
+            results[f"training {size} pytorch"] = machine.attempt(*peer, own, size)
+    return results
+
+
+def tune(machine: Machine, device: str) -> dict[str, object]:
+    """Checks and times fine-tuning at SmolLM2's shape, with LoRA and whole."""
+    results: dict[str, object] = {}
+    weights = machine.scratch / "smollm2"
+    machine.call(machine.binary, "measure", "weights", "--size", "smollm2", "--output", weights)
+    for size in ("smollm2-lora", "smollm2"):
+        for what in ("agreement", "training"):
+            command = [machine.binary, "measure", what, "--size", size, "--device", device]
+            results[f"{what} {size} {device}"] = machine.attempt(*command)
+        peer = [sys.executable, KIT / "train_torch.py", weights]
+        own = "cuda" if device == "cuda" else "cpu"
+        results[f"training {size} pytorch"] = machine.attempt(*peer, own, size)
     return results
 
 
@@ -117,7 +132,7 @@ def train(machine: Machine, model: str, device: str, out: Path) -> dict[str, obj
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("step", choices=["check", "time", *MODELS])
+    parser.add_argument("step", choices=["check", "time", "text", *MODELS])
     parser.add_argument("--device", choices=["cuda", "wgpu", "cpu"], default="cuda")
     parser.add_argument("--output", type=Path, default=Path("gpu-kit-results"))
     parser.add_argument("--seconds", type=float, default=SECONDS)
@@ -127,6 +142,8 @@ def main() -> None:
         machine = Machine(Path(scratch), args.seconds)
         if args.step in MODELS:
             results = train(machine, args.step, args.device, args.output)
+        elif args.step == "text":
+            results = tune(machine, args.device)
         else:
             results = measure(machine, args.step, args.device)
     text = json.dumps(results, indent=2)

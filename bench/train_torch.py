@@ -2,7 +2,7 @@
 
 The model is written out with PyTorch's fused operations, so this needs no other package.
 
-Usage: train_torch.py WEIGHTS DEVICE
+Usage: train_torch.py WEIGHTS DEVICE SIZE
 """
 
 import json
@@ -15,6 +15,9 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
+
+LORA_RANK, LORA_ALPHA = 16, 32
 
 
 def read_bundle(path: str, device: str) -> tuple[dict[str, Any], dict[str, Tensor]]:
@@ -30,12 +33,16 @@ def read_bundle(path: str, device: str) -> tuple[dict[str, Any], dict[str, Tenso
     return header["config"], weights
 
 
-def logits(config: dict[str, Any], weights: dict[str, Tensor], tokens: Tensor) -> Tensor:
+def logits(config: dict[str, Any], weights: dict[str, Tensor], tokens: Tensor, again: bool) -> Any:
     gpt2, (batch, length) = config["family"] == "gpt2", tokens.shape
     shape, size = [config["width"]], config["width"] // config["heads"]
 
     def linear(x: Tensor, name: str) -> Tensor:
-        return functional.linear(x, weights[f"{name}.weight"], weights.get(f"{name}.bias"))
+        y = functional.linear(x, weights[f"{name}.weight"], weights.get(f"{name}.bias"))
+        if f"{name}.weight.a" not in weights:
+            return y
+        narrow = functional.linear(x, weights[f"{name}.weight.a"]) * (LORA_ALPHA / LORA_RANK)
+        return y + functional.linear(narrow, weights[f"{name}.weight.b"])
 
     def norm(x: Tensor, name: str) -> Tensor:
         gain, eps = weights[f"{name}.weight"], config["norm_eps"]
@@ -51,13 +58,12 @@ def logits(config: dict[str, Any], weights: dict[str, Tensor], tokens: Tensor) -
         a, b = x.chunk(2, -1)
         return x if gpt2 else torch.cat([a * cos - b * sin, b * cos + a * sin], -1)
 
-    x = functional.embedding(tokens, weights["fields.token"])
-    if gpt2:
-        x = x + weights["positions"][:length]
-    for block in (f"blocks.{layer}" for layer in range(config["layers"])):
+    def through(x: Tensor, block: str) -> Tensor:
         qkv = linear(norm(x, f"{block}.attention_norm"), f"{block}.qkv")
-        q, k, v = (part.view(batch, length, -1, size).transpose(1, 2) for part in qkv.chunk(3, -1))
-        mixed = functional.scaled_dot_product_attention(rotate(q), rotate(k), v, is_causal=True)
+        heads = qkv.view(batch, length, -1, size).transpose(1, 2)
+        q, k, v = heads.split([config["heads"], config["kv_heads"], config["kv_heads"]], 1)
+        q, k, grouped = rotate(q).to(v.dtype), rotate(k).to(v.dtype), q.shape != k.shape
+        mixed = functional.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=grouped)
         x = x + linear(mixed.transpose(1, 2).flatten(2), f"{block}.out")
         inner = linear(norm(x, f"{block}.feed_norm"), f"{block}.up")
         if gpt2:
@@ -65,20 +71,45 @@ def logits(config: dict[str, Any], weights: dict[str, Tensor], tokens: Tensor) -
         else:
             gate, up = inner.chunk(2, -1)
             inner = functional.silu(gate) * up
-        x = x + linear(inner, f"{block}.down")
+        return x + linear(inner, f"{block}.down")
+
+    x = functional.embedding(tokens, weights["fields.token"])
+    if gpt2:
+        x = x + weights["positions"][:length]
+    for block in (f"blocks.{layer}" for layer in range(config["layers"])):
+        x = checkpoint(through, x, block, use_reentrant=False) if again else through(x, block)
     return functional.linear(norm(x, "norm"), weights["fields.token"])
 
 
-def main(path: str, device: str) -> None:
+def add_adapter(weights: dict[str, Tensor], narrow: bool) -> None:
+    """Freezes every weight, and gives each block's matrices their two factors."""
+    for name, weight in list(weights.items()):
+        weights[name] = weight.detach()
+        if name.startswith("blocks.") and weight.dim() == 2:
+            a = 0.02 * torch.randn(LORA_RANK, weight.shape[1], device=weight.device)
+            weights[f"{name}.a"] = a.requires_grad_()
+            weights[f"{name}.b"] = weight.new_zeros(len(weight), LORA_RANK).requires_grad_()
+            weights[name] = weight.detach().bfloat16() if narrow else weight.detach()
+
+
+def main(path: str, device: str, size: str) -> None:
     torch.set_float32_matmul_precision("high" if device == "cuda" else "highest")
     config, weights = read_bundle(path, device)
-    optimizer = torch.optim.AdamW(weights.values(), lr=5e-4, fused=True)
-    tokens = torch.randint(config["fields"][0]["size"], (8, 513), device=device)
+    is_large = size.startswith("smollm2")
+    # On a GPU both sides multiply in bf16 and recompute each block.
+    narrow = is_large and device == "cuda"
+    if size.endswith("lora"):
+        add_adapter(weights, narrow)
+    learning = [weight for weight in weights.values() if weight.requires_grad]
+    optimizer = torch.optim.AdamW(learning, lr=5e-4, fused=True)
+    shape = (4, 257) if is_large else (8, 513)
+    tokens = torch.randint(config["fields"][0]["size"], shape, device=device)
     times = []
     for _ in range(1 + 5):
         start = time.perf_counter()
-        scores = logits(config, weights, tokens[:, :-1]).flatten(0, 1)
-        loss = functional.cross_entropy(scores, tokens[:, 1:].flatten())
+        with torch.autocast(device, torch.bfloat16, enabled=narrow):
+            scores = logits(config, weights, tokens[:, :-1], narrow).flatten(0, 1)
+            loss = functional.cross_entropy(scores, tokens[:, 1:].flatten())
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()

@@ -1,17 +1,19 @@
-//! Lists the bundles in `public/models`, which the binary carries inside it.
+//! Lists the bundles in `public/models` and `public/adapters`, which the binary carries inside it.
 
 use std::path::Path;
 use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
     let variable = |name| env::var(name).map_err(io::Error::other);
-    let folder = Path::new(&variable("CARGO_MANIFEST_DIR")?).join("../public/models");
-    println!("cargo::rerun-if-changed=../public/models");
     let mut entries = Vec::new();
-    for file in fs::read_dir(folder)?.filter(|_| !cfg!(feature = "no-models")) {
-        let file = file?;
-        if let Some(name) = file.file_name().to_string_lossy().strip_suffix(".safetensors") {
-            entries.push(format!("({name:?}, include_bytes!({:?}))", file.path()));
+    for folder in ["../public/models", "../public/adapters"] {
+        println!("cargo::rerun-if-changed={folder}");
+        let folder = Path::new(&variable("CARGO_MANIFEST_DIR")?).join(folder);
+        for file in fs::read_dir(folder)?.filter(|_| !cfg!(feature = "no-models")) {
+            let file = file?;
+            if let Some(name) = file.file_name().to_string_lossy().strip_suffix(".safetensors") {
+                entries.push(format!("({name:?}, include_bytes!({:?}))", file.path()));
+            }
         }
     }
     entries.sort();

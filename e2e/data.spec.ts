@@ -63,6 +63,15 @@ test("bad rows are listed and stop predictions, and the user's text stays text",
   await expect(page.getByText("No answer: aged 2").first()).toBeVisible();
 });
 
+test("a damaged Parquet file is refused, and the next file is read", async ({ page }) => {
+  const { buffer } = fromDisk(fixture("patient-snappy.parquet"));
+  await open(page);
+  await drop(page, { name: "cut.parquet", buffer: Buffer.concat([buffer.subarray(0, 60).fill(255, 8), buffer.subarray(60)]) });
+  await expect(panel(page, "The data was not read")).toContainText("cut.parquet: it is damaged");
+  await drop(page, fromDisk(fixture("patient-snappy.parquet")));
+  await expect(panel(page, "Import report")).toContainText("Patients1");
+});
+
 test("a cohort run can be cancelled", async ({ page }) => {
   const rows = Array.from({ length: 20_000 }, (_, id) => `${id},1,HR,80`);
   await open(page);

@@ -35,6 +35,12 @@ pub fn follow(page: Page) {
         });
     };
     untrack(read);
+    let query = window().location().search().unwrap_or_default();
+    if let Some(model) =
+        parameter(&query, "model").and_then(|name| js_sys::decode_uri_component(name).ok())
+    {
+        page.substitute(model.into());
+    }
     EventListener::new(&window(), "hashchange", move |_| untrack(read)).forget();
 
     Effect::new(move || {

@@ -6,8 +6,16 @@ async function get(path) {
   return response;
 }
 
-export async function fetchBytes(path) {
-  return new Uint8Array(await (await get(path)).arrayBuffer());
+// Reads a file, or what is at a path, and reports the bytes read and the bytes in all, or 0 if unknown.
+export async function readBytes(source, report) {
+  const response = source instanceof Blob ? new Response(source) : await get(source);
+  const total = source.size ?? Number(!response.headers.has("Content-Encoding") && response.headers.get("Content-Length"));
+  let done = 0;
+  const transform = (chunk, stream) => {
+    report((done += chunk.length), total);
+    stream.enqueue(chunk);
+  };
+  return new Uint8Array(await new Response(response.body.pipeThrough(new TransformStream({ transform }))).arrayBuffer());
 }
 
 const programs = new Map();

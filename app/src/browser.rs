@@ -7,8 +7,8 @@ use web_sys::{DataTransfer, Element, Worker};
 
 #[wasm_bindgen(module = "/src/browser.js")]
 extern "C" {
-    #[wasm_bindgen(catch, js_name = fetchBytes)]
-    pub async fn fetch_bytes(path: &str) -> Result<Uint8Array, JsValue>;
+    #[wasm_bindgen(catch, js_name = readBytes)]
+    async fn read_bytes_js(source: &JsValue, report: JsValue) -> Result<Uint8Array, JsValue>;
 
     #[wasm_bindgen(catch, js_name = startWorker)]
     pub async fn start_worker(name: &str) -> Result<Worker, JsValue>;
@@ -39,6 +39,16 @@ extern "C" {
 
     #[wasm_bindgen(js_name = installOffline)]
     pub fn install_offline();
+}
+
+/// Reads a file, or what is at a path. `report` hears the bytes read and the bytes in all, or 0.
+pub async fn read_bytes(
+    source: &JsValue,
+    report: impl Fn(f64, f64) + 'static,
+) -> Result<Uint8Array, String> {
+    read_bytes_js(source, Closure::<dyn Fn(f64, f64)>::new(report).into_js_value())
+        .await
+        .map_err(cause)
 }
 
 /// What a thrown value says.

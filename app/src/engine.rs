@@ -1,6 +1,7 @@
 //! Runs jobs on the model workers, and keeps them running when a worker or the GPU fails.
 //!
-//! One worker is kept for the answers that a user waits on. The others share the long jobs.
+//! One worker is kept for the answers that a user waits on. Others share the long jobs, and one
+//! runs the text forecasters, which are too large to open several times.
 
 use std::{
     cell::{Cell, RefCell},
@@ -37,6 +38,8 @@ pub enum Device {
 pub enum Lane {
     Quick,
     Bulk,
+    /// Every job of a text forecaster goes here, whichever lane it asks for.
+    Text,
 }
 
 #[derive(Clone, Copy)]
@@ -55,11 +58,12 @@ pub struct Engine {
 struct Task {
     file: Option<ModelFile>,
     job: Job,
+    hear: Box<dyn Fn(String)>,
     reply: oneshot::Sender<Result<String, String>>,
 }
 
 struct Queues {
-    lanes: [(mpsc::UnboundedSender<Task>, Mutex<mpsc::UnboundedReceiver<Task>>); 2],
+    lanes: [(mpsc::UnboundedSender<Task>, Mutex<mpsc::UnboundedReceiver<Task>>); 3],
     /// Held during a quick job, so that bulk jobs start after it.
     precedence: Mutex<()>,
     bulk_workers: Cell<usize>,
@@ -80,7 +84,7 @@ impl Engine {
         let query = window().location().search().unwrap_or_default();
         let cores = window().navigator().hardware_concurrency() as usize;
         let asked = browser::parameter(&query, "workers").and_then(|count| count.parse().ok());
-        let lanes = [(); 2].map(|()| {
+        let lanes = [(); 3].map(|()| {
             let (sender, receiver) = mpsc::unbounded();
             (sender, Mutex::new(receiver))
         });
@@ -108,6 +112,7 @@ impl Engine {
             let (is_gpu, link) = futures::future::join(choose, Link::start("model")).await;
             engine.queues.get_value().spare.replace(link.ok());
             engine.use_device(if is_gpu { Device::Gpu } else { Device::Cpu });
+            spawn_local(engine.serve(Lane::Text));
             engine.serve(Lane::Quick).await;
         });
         engine
@@ -134,18 +139,30 @@ impl Engine {
         model: &str,
         job: Job,
     ) -> Result<T, String> {
+        self.run_hearing(lane, model, job, Box::new(drop)).await
+    }
+
+    /// As [`Self::run`]. `hear` gets the text so far of a reply that is still being written.
+    pub async fn run_hearing<T: DeserializeOwned>(
+        self,
+        lane: Lane,
+        model: &str,
+        job: Job,
+        hear: Box<dyn Fn(String)>,
+    ) -> Result<T, String> {
         let queues = self.queues.get_value();
         let file = if matches!(job, Job::Measure(_)) {
             None
         } else {
             Some(self.models.file(model).await?)
         };
+        let lane = if file.as_ref().is_some_and(|file| file.is_text) { Lane::Text } else { lane };
         let _precedence = Some(queues.precedence.lock().await).filter(|_| lane == Lane::Quick);
         let (reply, answer) = oneshot::channel();
         let stopped = "the workers have stopped";
         queues.lanes[lane as usize]
             .0
-            .unbounded_send(Task { file, job, reply })
+            .unbounded_send(Task { file, job, hear, reply })
             .map_err(|_| stopped)?;
         link::open(&answer.await.map_err(|_| stopped)??)
     }
@@ -179,10 +196,11 @@ impl Engine {
         let mut session = match slot.take().filter(|session| session.device == device) {
             Some(session) => session,
             None => {
-                let spare = self.queues.get_value().spare.take();
+                let is_text = task.file.as_ref().is_some_and(|file| file.is_text);
+                let spare = if is_text { None } else { self.queues.get_value().spare.take() };
                 let link = match spare {
                     Some(link) => link,
-                    None => Link::start("model").await?,
+                    None => Link::start(if is_text { "text" } else { "model" }).await?,
                 };
                 Session { link, device, opened: HashSet::new() }
             }
@@ -192,7 +210,12 @@ impl Engine {
         let attachment = new_file.map_or(JsValue::UNDEFINED, |file| file.bytes.clone().into());
         let order = Order { gpu: device == Device::Gpu, model, job: task.job.clone() };
         let message = serde_json::to_string(&order).map_err(|error| error.to_string())?;
-        let outcome = session.link.call(&message, &attachment).await;
+        let hear = |text| {
+            if !task.reply.is_canceled() {
+                (task.hear)(text);
+            }
+        };
+        let outcome = session.link.call_hearing(&message, &attachment, &hear).await;
         match &outcome {
             Ok(_) => *slot = Some(session),
             Err(cause) if device == Device::Gpu => {

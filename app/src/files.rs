@@ -1,6 +1,6 @@
 //! Opens what the user drops or chooses, and saves lessons and handouts.
 
-use js_sys::{Array, Uint8Array};
+use js_sys::Array;
 use leptos::prelude::*;
 use lesson::{Lesson, handout};
 use protocol::{
@@ -47,9 +47,7 @@ pub fn open(page: Page, files: Array) {
 }
 
 async fn open_model(page: Page, stem: &str, file: &File) -> Result<(), String> {
-    let bytes =
-        Uint8Array::new(&JsFuture::from(file.array_buffer()).await.map_err(browser::cause)?);
-    let name = page.engine.models.add(stem, bytes);
+    let name = page.engine.models.add(stem, file);
     describe(page, name.clone()).await?;
     page.engine.again.notify();
     page.importer.model.set(Some(name));
@@ -60,6 +58,10 @@ async fn open_model(page: Page, stem: &str, file: &File) -> Result<(), String> {
 /// What a model is. A file that will not open is forgotten, so that it can be tried afresh.
 pub async fn describe(page: Page, model: String) -> Result<About, String> {
     let about = page.engine.run(Lane::Quick, &model, Job::Describe).await;
+    page.engine
+        .models
+        .arriving
+        .update(|arriving| drop(arriving.take_if(|(name, _)| *name == model)));
     about.inspect_err(|_| page.engine.models.discard(&model))
 }
 
@@ -102,13 +104,13 @@ fn save(page: Page, name: &str, lesson: &Lesson) {
 
 /// Saves the handout of a pathway case, with the model's differential after each stage.
 pub async fn save_handout(page: Page, source: String) -> Result<(), String> {
-    let case = page.case.get_untracked();
+    let (case, model) = (page.case.get_untracked(), page.model.get_untracked());
     let mut differentials = Vec::new();
     for stage in 0..case.stages.len() {
         let request = Request { at: None, population: case.population.clone() };
         let job = Job::Predict(case.timeline(stage), request);
         differentials
-            .push(page.engine.run::<Prediction>(Lane::Quick, &case.model, job).await?.differential);
+            .push(page.engine.run::<Prediction>(Lane::Quick, &model, job).await?.differential);
     }
     let html = handout::html(&case, &differentials, &source, page.system.get_untracked());
     browser::download(&format!("{}-handout.html", case.slug()), &html);

@@ -12,7 +12,7 @@ use crate::browser;
 /// Dropping it ends the worker.
 pub struct Link {
     worker: Worker,
-    replies: mpsc::UnboundedReceiver<Result<String, String>>,
+    replies: mpsc::UnboundedReceiver<JsValue>,
     _listeners: [EventListener; 2],
 }
 
@@ -24,9 +24,8 @@ impl Link {
         let listeners = ["message", "error"].map(|kind| {
             let sender = sender.clone();
             EventListener::new(&worker, kind, move |event| {
-                // A reply is a string. Anything else is an error, after which the worker is unsound.
                 let data = event.dyn_ref().map_or_else(|| event.into(), MessageEvent::data);
-                let _ = sender.unbounded_send(data.as_string().ok_or_else(|| browser::cause(data)));
+                let _ = sender.unbounded_send(data);
             })
         });
         Ok(Self { worker, replies, _listeners: listeners })
@@ -34,10 +33,27 @@ impl Link {
 
     /// Sends JSON and gives the JSON that comes back. After an error the link is of no more use.
     pub async fn call(&mut self, message: &str, attachment: &JsValue) -> Result<String, String> {
+        self.call_hearing(message, attachment, &|_| {}).await
+    }
+
+    /// As [`Self::call`]. `hear` gets the text so far of a reply that is still being written.
+    pub async fn call_hearing(
+        &mut self,
+        message: &str,
+        attachment: &JsValue,
+        hear: &dyn Fn(String),
+    ) -> Result<String, String> {
         self.worker
             .post_message(&Array::of2(&message.into(), attachment))
             .map_err(browser::cause)?;
-        self.replies.next().await.ok_or("the worker has gone")?
+        loop {
+            let data = self.replies.next().await.ok_or("the worker has gone")?;
+            match data.dyn_ref::<Array>() {
+                Some(part) => hear(part.get(0).as_string().unwrap_or_default()),
+                // A reply is a string. Anything else is an error, after which the worker is unsound.
+                None => return data.as_string().ok_or_else(|| browser::cause(data)),
+            }
+        }
     }
 }
 

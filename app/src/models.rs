@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use bundle::Kind;
 use futures::{
     FutureExt,
     future::{LocalBoxFuture, Shared},
@@ -9,6 +10,7 @@ use futures::{
 use js_sys::Uint8Array;
 use leptos::prelude::*;
 use serde::Deserialize;
+use wasm_bindgen::JsValue;
 use wasm_bindgen_futures::spawn_local;
 
 use crate::browser;
@@ -20,7 +22,12 @@ pub struct ModelFile {
     /// Differs between any two files, even of one name.
     pub id: u32,
     pub bytes: Uint8Array,
+    /// Whether it says that it is a text forecaster, which has a worker of its own.
+    pub is_text: bool,
 }
+
+/// A file of this many bytes takes long enough to show its progress.
+const LARGE_BYTES: f64 = 20e6;
 
 #[derive(Clone, PartialEq, Deserialize)]
 pub struct Listed {
@@ -34,6 +41,10 @@ type Loading = Shared<LocalBoxFuture<'static, Result<ModelFile, String>>>;
 #[derive(Clone, Copy)]
 pub struct Models {
     pub listed: RwSignal<Vec<Listed>>,
+    /// The large model that is on its way, and the share of it that has come. After that it is opened.
+    pub arriving: RwSignal<Option<(String, f64)>>,
+    /// Ends when the server has said which models it was given.
+    naming: StoredValue<Option<Shared<LocalBoxFuture<'static, ()>>>, LocalStorage>,
     files: StoredValue<HashMap<String, Loading>, LocalStorage>,
     last_id: StoredValue<u32>,
 }
@@ -46,17 +57,29 @@ impl Models {
         };
         let models = Self {
             listed: RwSignal::new(SHIPPED.map(shipped).into()),
+            arriving: RwSignal::new(None),
+            naming: StoredValue::new_local(None),
             files: StoredValue::new_local(HashMap::new()),
             last_id: StoredValue::new(0),
         };
-        spawn_local(async move {
+        let naming = async move {
             // Only `wardcast serve` names models, so offline there are none.
-            let bytes = browser::fetch_bytes("models/named.json").await.map(|bytes| bytes.to_vec());
+            let bytes = browser::read_bytes(&"models/named.json".into(), |_, _| {})
+                .await
+                .map(|bytes| bytes.to_vec());
             let named: Vec<Listed> =
                 serde_json::from_slice(&bytes.unwrap_or_default()).unwrap_or_default();
             named.into_iter().for_each(|listed| _ = models.list(listed));
-        });
+        };
+        let naming = naming.boxed_local().shared();
+        models.naming.set_value(Some(naming.clone()));
+        spawn_local(naming);
         models
+    }
+
+    /// The names of the models that the user has brought.
+    pub fn brought(self) -> Vec<String> {
+        self.listed.read().iter().skip(SHIPPED.len()).map(|listed| listed.name.clone()).collect()
     }
 
     /// Adds a model to the list, and gives its name there, which is never a shipped one's.
@@ -72,16 +95,25 @@ impl Models {
         name
     }
 
-    fn next_id(self) -> u32 {
+    async fn read(self, name: String, source: JsValue) -> Result<ModelFile, String> {
+        let report = move |done: f64, total: f64| {
+            let now = Some((name.clone(), (100.0 * done / total).floor() / 100.0));
+            if total > LARGE_BYTES && self.arriving.get_untracked() != now {
+                self.arriving.set(now);
+            }
+        };
+        let bytes = browser::read_bytes(&source, report).await?;
+        let is_text =
+            Kind::peek(|from, to| bytes.subarray(from, to).to_vec()) == Some(Kind::TextForecast);
         self.last_id.update_value(|id| *id += 1);
-        self.last_id.get_value()
+        Ok(ModelFile { id: self.last_id.get_value(), bytes, is_text })
     }
 
     /// Adds a file that the user opened, and gives its name.
-    pub fn add(self, name: &str, bytes: Uint8Array) -> String {
+    pub fn add(self, name: &str, file: &web_sys::File) -> String {
         let name = self.list(Listed { name: name.into(), url: None });
-        let loaded = std::future::ready(Ok(ModelFile { id: self.next_id(), bytes }));
-        self.files.write_value().insert(name.clone(), loaded.boxed_local().shared());
+        let loading = self.read(name.clone(), file.into());
+        self.files.write_value().insert(name.clone(), loading.boxed_local().shared());
         name
     }
 
@@ -93,6 +125,9 @@ impl Models {
 
     /// The model's file, which is fetched once.
     pub async fn file(self, name: &str) -> Result<ModelFile, String> {
+        if let Some(naming) = self.naming.get_value().filter(|_| !SHIPPED.contains(&name)) {
+            naming.await;
+        }
         let known = self.files.read_value().get(name).cloned();
         if let Some(loading) = known {
             return loading.await;
@@ -105,12 +140,10 @@ impl Models {
             .and_then(|listed| listed.url.clone());
         let url = url
             .ok_or_else(|| format!("this case needs the model \"{name}\": open its file first"))?;
-        let id = self.next_id();
-        let fetch = async move {
-            let failed =
-                |error| format!("the model could not be downloaded ({})", browser::cause(error));
-            Ok(ModelFile { id, bytes: browser::fetch_bytes(&url).await.map_err(failed)? })
-        };
+        let fetch = self.read(name.into(), url.into());
+        let fetch = fetch.map(|read| {
+            read.map_err(|cause| format!("the model could not be downloaded ({cause})"))
+        });
         let loading = fetch.boxed_local().shared();
         self.files.write_value().insert(name.into(), loading.clone());
         loading.await

@@ -1,6 +1,6 @@
 //! What the user has open, and where in it they are. Nothing here is stored anywhere.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use leptos::prelude::*;
 use lesson::{Case, History, Lesson};
@@ -56,6 +56,10 @@ pub struct Page {
     /// The shelf and the case in view.
     pub place: RwSignal<(usize, usize)>,
     pub case: Memo<Arc<Case>>,
+    /// The case's model, or the one that the user has chosen in its place.
+    pub model: Memo<String>,
+    /// Such choices, by the name of the case's own model.
+    pub substitutes: RwSignal<HashMap<String, String>>,
     /// The case before its "what if" edits, if it has any.
     pub unedited: Memo<Option<Arc<Case>>>,
     pub stage: Memo<usize>,
@@ -95,13 +99,19 @@ impl Page {
                 differs(history).then(|| Arc::new(history.original().clone()))
             })
         });
-        let chosen_stage = RwSignal::new(0);
+        let (chosen_stage, substitutes) = (RwSignal::new(0), RwSignal::new(HashMap::new()));
+        let model = Memo::new(move |_| {
+            let own = &case.read().model;
+            substitutes.read().get(own).unwrap_or(own).clone()
+        });
         Self {
             engine: Engine::start(),
             importer: Importer::new(),
             shelves,
             place,
             case,
+            model,
+            substitutes,
             unedited,
             stage: Memo::new(move |_| chosen_stage.get().min(case.read().stages.len() - 1)),
             chosen_stage,
@@ -114,6 +124,11 @@ impl Page {
             dialog: RwSignal::new(None),
             message: RwSignal::new(None),
         }
+    }
+
+    /// Runs the case in view, and all others for the same model, on `model`.
+    pub fn substitute(self, model: String) {
+        self.substitutes.write().insert(self.case.read_untracked().model.clone(), model);
     }
 
     pub fn history<T>(self, read: impl FnOnce(&History<Case>) -> T) -> T {
@@ -205,6 +220,7 @@ impl Page {
 
     /// Shows a patient from the user's data, in place of the one before.
     pub fn show_patient(self, case: Case) {
+        self.substitutes.write().remove(&case.model);
         self.shelve(OWN_DATA, case);
     }
 

@@ -43,7 +43,7 @@ fn model() -> Model {
 
 impl Model {
     fn new(page: Page) -> Self {
-        let name = Memo::new(move |_| page.case.read().model.clone());
+        let name = page.model;
         let describe = move |name: String, _| async move {
             Ok((name.clone(), files::describe(page, name).await?))
         };
@@ -98,9 +98,17 @@ pub fn shell() -> impl IntoView {
         <div class="page" class:presenting=move || page.mode.get() == Mode::Present>
             {after_tasks(1, header::header)}
             <div role="alert">{message}</div>
+            {move || page.engine.models.arriving.get().map(arrival)}
             {after_tasks(2, move || screen)}
             {after_tasks(3, dialog::dialogs)}
         </div>
+    }
+}
+
+fn arrival((model, share): (String, f64)) -> impl IntoView {
+    let stage = if share < 1.0 { "Loading" } else { "Opening" };
+    view! {
+        <label class="notice row">{format!("{stage} {model}")}<progress class="grow" value=(share < 1.0).then_some(share)></progress></label>
     }
 }
 

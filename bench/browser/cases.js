@@ -2,6 +2,7 @@
 
 import { startWorker } from "/ours.js";
 import { openPeer } from "/peer.js";
+import { textForecast } from "/text.js";
 
 const ROUNDS = 5;
 const STANDARD = { prompt_tokens: 256, samples: 64, steps: 32 };
@@ -67,6 +68,9 @@ async function webGpu(name, allowSoftware) {
 
 /** Runs the cases that start with one of `only`, or all of them. */
 export async function run(only) {
+  const isText = (start) => "text-forecast".startsWith(start);
+  if (only.length === 0 || only.some(isText)) await textForecast("text-forecast");
+  if (only.length > 0 && only.every(isText)) return;
   const [ask, f32, int8] = [await startWorker(), await openPeer("wasm", "f32"), await openPeer("wasm", "int8")];
   const usual = (job) => (name) => race(name, ask, job, { "usual f32": () => f32(job), "usual int8": () => int8(job) });
   const prompt = { ...STANDARD, steps: 0 };

@@ -1,11 +1,11 @@
-// Drives the page's own model worker.
+// Drives the page's own workers.
 
 /** Starts a worker, and returns a function that gives it one job. */
-export async function startWorker(gpu = false) {
-  const glue = await (await fetch("/model.js")).text();
+export async function startWorker(gpu = false, name = "model") {
+  const glue = await (await fetch(`/${name}.js`)).text();
   const start = ";onmessage = (event) => wasm_bindgen.initSync({ module: event.data });";
   const worker = new Worker(URL.createObjectURL(new Blob([glue, start])));
-  worker.postMessage(await WebAssembly.compileStreaming(fetch("/model_bg.wasm")));
+  worker.postMessage(await WebAssembly.compileStreaming(fetch(`/${name}_bg.wasm`)));
   return (job, bundle) =>
     new Promise((resolve, reject) => {
       worker.onmessage = ({ data }) => {

@@ -1,14 +1,14 @@
 // The same jobs in onnxruntime-web, on one thread.
 
-const [CACHES, HEADS, SIZE, TOKENS] = [12, 8, 32, 10_000];
+const [CACHES, HEADS, SIZE] = [12, 8, 32];
 const caches = (make) => Object.fromEntries(Array.from({ length: CACHES }, (_, index) => make(index)));
 
 /** One sample's next token for each row of probabilities. */
-function draw({ data }, samples) {
+export function draw({ data, dims: [, classes] }, samples) {
   return Array.from({ length: samples }, (_, sample) => {
-    const first = (sample * TOKENS) % data.length;
+    const first = (sample * classes) % data.length;
     let token = 0;
-    for (let left = Math.random() - data[first]; left > 0 && token < TOKENS - 1; ) left -= data[first + ++token];
+    for (let left = Math.random() - data[first]; left > 0 && token < classes - 1; ) left -= data[first + ++token];
     return token;
   });
 }

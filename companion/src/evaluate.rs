@@ -60,7 +60,7 @@ impl From<Scored> for record::Split {
 pub fn run(args: &Args) -> Result<()> {
     let bundle = models::open(&args.model)?;
     match bundle.header.kind {
-        Kind::Forecast => forecast::evaluate(args, &bundle),
+        Kind::Forecast | Kind::TextForecast => forecast::evaluate(args, &bundle),
         Kind::Pathway => pathway::evaluate(args, &bundle),
     }
 }

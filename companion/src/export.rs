@@ -1,9 +1,9 @@
 //! `wardcast export`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use bundle::{Patients, Precision};
+use anyhow::{Result, ensure};
+use bundle::{Bundle, Patients, Precision};
 
 use crate::{models, output};
 
@@ -15,13 +15,20 @@ pub struct Args {
     /// The bundle to write
     #[arg(long, value_name = "FILE")]
     output: PathBuf,
-    /// How finely to store the weights. int8 is the smallest, and the fastest to run
+    /// How finely to store the weights. int4 and int8 run equally fast, and faster than the others
     #[arg(long, default_value = "int8")]
     precision: Choice,
+    /// Write only a run's LoRA adapter. The companion opens one, and the page does not
+    #[arg(long)]
+    adapter: bool,
+    /// Where an adapter's base model is now, if it has moved
+    #[arg(long, value_name = "MODEL", conflicts_with = "adapter")]
+    base: Option<String>,
 }
 
 #[derive(clap::ValueEnum, Clone, Copy, Debug)]
 enum Choice {
+    Int4,
     Int8,
     F16,
     F32,
@@ -29,14 +36,28 @@ enum Choice {
 
 pub fn run(args: &Args) -> Result<()> {
     let precision = match args.precision {
+        Choice::Int4 => Precision::Int4,
         Choice::Int8 => Precision::Int8,
         Choice::F16 => Precision::F16,
         Choice::F32 => Precision::F32,
     };
-    let bundle = decoder::weights::export(&models::open(&args.model)?, precision)?;
+    let mut model = models::stored(&args.model)?;
+    if args.adapter {
+        ensure!(
+            decoder::Config::of(&model.header)?.lora_rank.is_some(),
+            "{} is not an adapter",
+            args.model
+        );
+    } else {
+        model = models::whole(model, args.base.as_deref())?;
+    }
+    write(&decoder::weights::export(&model, precision)?, &args.output)
+}
+
+pub fn write(bundle: &Bundle, path: &Path) -> Result<()> {
     let bytes = bundle.to_bytes()?;
-    output::write(Some(&args.output), |out| Ok(out.write_all(&bytes)?))?;
-    eprintln!("Wrote {} ({:.1} MB)", args.output.display(), bytes.len() as f64 / 1e6);
+    output::write(Some(path), |out| Ok(out.write_all(&bytes)?))?;
+    eprintln!("Wrote {} ({:.1} MB)", path.display(), bytes.len() as f64 / 1e6);
     if bundle.header.card.learned_from == Patients::Real {
         eprintln!(
             "Weights and vocabulary can carry patient data. Share this file only as you would the records."

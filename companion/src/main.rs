@@ -4,12 +4,15 @@ mod device;
 mod evaluate;
 mod export;
 mod forecast;
+mod hub;
 mod inspect;
+mod llm;
 mod measure;
 mod models;
 mod output;
 mod pathway;
 mod plot;
+mod pretrained;
 mod serve;
 mod simulate;
 mod skipped;
@@ -34,12 +37,18 @@ enum Command {
     Pathway(pathway::Command),
     /// Forecast labs, vital signs or scores
     Forecast(forecast::Args),
+    /// Ask a text forecaster about a patient's forecast
+    Chat(llm::chat::Args),
     /// Train a model on your patients
     Train(training::TrainArgs),
-    /// Adapt a trained model to your patients
+    /// Adapt a trained model, or a pretrained language model, to your patients
     Finetune(training::FinetuneArgs),
     /// Turn a checkpoint into a small bundle that the page opens
     Export(export::Args),
+    /// Widen or narrow a forecaster's bands until they cover what they say
+    Calibrate(forecast::calibrate::Args),
+    /// Take in a language model that was fine-tuned elsewhere
+    Import(llm::import::Args),
     /// Score a model on held-out patients, beside baselines
     Evaluate(evaluate::Args),
     /// Write a synthetic cohort
@@ -63,8 +72,11 @@ fn main() -> ExitCode {
         Command::Inspect(args) => inspect::run(&args),
         Command::Pathway(command) => pathway::run(&command),
         Command::Forecast(args) => forecast::run(&args),
-        Command::Train(args) => training::run(&args.run, None),
-        Command::Finetune(args) => training::run(&args.run, Some(&args.from)),
+        Command::Train(args) => training::train(&args.run),
+        Command::Finetune(args) => training::finetune(&args),
+        Command::Chat(args) => llm::chat::run(&args),
+        Command::Import(args) => llm::import::run(&args),
+        Command::Calibrate(args) => forecast::calibrate::run(&args),
         Command::Export(args) => export::run(&args),
         Command::Evaluate(args) => evaluate::run(&args),
         Command::Simulate(args) => simulate::run(&args),

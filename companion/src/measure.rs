@@ -53,31 +53,38 @@ enum Size {
     Prism,
     /// A Llama of the ICU forecaster's size, with 64 tokens
     Compact,
+    /// SmolLM2-135M's shape, trained whole on 4 sequences of 256 tokens, in mixed precision
+    Smollm2,
+    /// The same with a LoRA adapter of rank 16
+    Smollm2Lora,
+}
+
+impl Size {
+    fn config(self) -> Config {
+        let llama = |[layers, width, heads, kv_heads, hidden]: [usize; 5], tokens| {
+            let family = Family::Llama { rope_base: 10_000.0 };
+            Config { family, layers, width, heads, kv_heads, hidden, ..Config::prism(tokens) }
+        };
+        match self {
+            Self::Prism => Config::prism(10_000),
+            Self::Compact => llama([3, 96, 3, 3, 256], 64),
+            Self::Smollm2 | Self::Smollm2Lora => llama([30, 576, 9, 3, 1536], 49_152),
+        }
+    }
+
+    fn is_language_model(self) -> bool {
+        matches!(self, Self::Smollm2 | Self::Smollm2Lora)
+    }
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let config = match args.size {
-        Size::Prism => Config::prism(10_000),
-        Size::Compact => {
-            let family = Family::Llama { rope_base: 10_000.0 };
-            Config {
-                family,
-                layers: 3,
-                width: 96,
-                heads: 3,
-                kv_heads: 3,
-                hidden: 256,
-                ..Config::prism(64)
-            }
-        }
-    };
-    let (bundle, device) = (workload::random_model(&config)?, args.device.open()?);
+    let (bundle, device) = (workload::random_model(&args.size.config())?, args.device.open()?);
     let mut report = match args.what {
         What::Sampling => json!({ "milliseconds": time_sampling(&bundle, &device)? }),
         What::Training => {
-            json!({ "milliseconds": median(train(&bundle, &device, 8, 1 + REPEATS)?.1) })
+            json!({ "milliseconds": median(train(args.size, &bundle, &device, false, 1 + REPEATS)?.1) })
         }
-        What::Agreement => agreement(&bundle, &device)?,
+        What::Agreement => agreement(args.size, &bundle, &device)?,
         What::Weights => {
             return output::write(args.output.as_deref(), |out| {
                 Ok(out.write_all(&bundle.to_bytes()?)?)
@@ -120,20 +127,27 @@ impl Curriculum for Noise {
 
 /// Each step's loss, and the moments before and after each step.
 fn train(
-    start: &Bundle,
+    size: Size,
+    model: &Bundle,
     device: &Device,
-    batch: usize,
+    one_sequence: bool,
     steps: usize,
 ) -> Result<(Vec<f32>, Vec<Instant>)> {
-    let classes = Config::of(&start.header)?.outputs[0].size as u64;
+    let (classes, mixed_precision) =
+        (size.config().outputs[0].size as u64, size.is_language_model());
+    let (batch, length) = if mixed_precision { (4, 256) } else { (8, 512) };
+    let batch = if one_sequence { 1 } else { batch };
+    let adapter = Config { lora_rank: Some(16), ..size.config() };
+    let adapter =
+        matches!(size, Size::Smollm2Lora).then(|| workload::random_model(&adapter)).transpose()?;
     let example = |number| {
         let tokens: Vec<u32> =
-            (0..513).map(|index| (key(number, index) % classes) as u32).collect();
+            (0..=length as u64).map(|index| (key(number, index) % classes) as u32).collect();
         let target =
             |row| Target { output: 0, row, class: tokens[row + 1], weight: 1.0, bias: NONE };
         Example {
-            sequence: Sequence::of_tokens(&tokens[..512]),
-            targets: (0..512).map(target).collect(),
+            sequence: Sequence::of_tokens(&tokens[..length]),
+            targets: (0..length).map(target).collect(),
         }
     };
     let (optimizer, schedule) = (Optimizer::AdamW, decoder::Schedule::Constant);
@@ -145,6 +159,7 @@ fn train(
         schedule,
         learning_rate: 5e-4,
         clip: 0.0,
+        mixed_precision,
         ..Recipe::default()
     };
     let (curriculum, folder, mut moments) =
@@ -153,11 +168,21 @@ fn train(
         moments.push(Instant::now());
         if progress.step < steps { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     };
-    let job = Job { start, recipe: &recipe, curriculum: &curriculum, folder: folder.path() };
+    let (start, base) =
+        adapter.as_ref().map_or((model, None), |adapter| (adapter, Some(&model.weights)));
+    let recompute = mixed_precision && !matches!(device, Device::Cpu);
+    let job = Job {
+        start,
+        base,
+        recipe: &recipe,
+        curriculum: &curriculum,
+        folder: folder.path(),
+        recompute,
+    };
     Ok((train::run(job, device, &mut watch)?.recent_losses, moments))
 }
 
-fn agreement(bundle: &Bundle, device: &Device) -> Result<serde_json::Value> {
+fn agreement(size: Size, bundle: &Bundle, device: &Device) -> Result<serde_json::Value> {
     const TOLERANCE: f32 = 0.01;
     let int8 = weights::export(bundle, Precision::Int8)?;
     let prompt = Sequence::of_tokens(&(0..100).map(|index| index % 64).collect::<Vec<_>>());
@@ -165,7 +190,7 @@ fn agreement(bundle: &Bundle, device: &Device) -> Result<serde_json::Value> {
     let results = |device: &Device| -> Result<[Vec<f32>; 2]> {
         let sample =
             block_on(Model::load(&int8, device)?.sample(&prompt, &rollout, 0..1, None))?.remove(0);
-        Ok([sample.watched, train(bundle, device, 1, 3)?.0])
+        Ok([sample.watched, train(size, bundle, device, true, 3)?.0])
     };
     let (own, cpu) = (results(device)?, results(&Device::Cpu)?);
     let gap = |index: usize| {

@@ -4,11 +4,32 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use bundle::{Bundle, Card, Kind};
+use decoder::{Config, Device};
+use forecast::Forecaster;
 
-const SHIPPED: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/shipped.rs"));
+use crate::pretrained;
+
+pub const SHIPPED: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/shipped.rs"));
+
+/// As [`stored`], with an adapter joined to its base.
+pub fn open(model: &str) -> Result<Bundle> {
+    whole(stored(model)?, None)
+}
+
+/// Joins an adapter to the base that it names, or to that at `base`.
+pub fn whole(bundle: Bundle, base: Option<&str>) -> Result<Bundle> {
+    let is_adapter = Config::of(&bundle.header)?.lora_rank.is_some();
+    let Some(named) = text::base_of(&bundle.header).filter(|_| is_adapter) else {
+        return Ok(bundle);
+    };
+    let base = pretrained::open(base.unwrap_or(&named.source)).context(
+        "this adapter needs its base model; if that has moved, `wardcast export --base` says where",
+    )?;
+    Ok(text::join(&bundle, base)?)
+}
 
 /// Opens a shipped model, a bundle, or the best checkpoint in a run's folder.
-pub fn open(model: &str) -> Result<Bundle> {
+pub fn stored(model: &str) -> Result<Bundle> {
     if let Some((_, bytes)) = SHIPPED.iter().find(|(name, _)| *name == model) {
         return Ok(Bundle::from_bytes(bytes)?);
     }
@@ -25,15 +46,25 @@ pub fn open(model: &str) -> Result<Bundle> {
     Bundle::from_bytes(&bytes).with_context(|| path.display().to_string())
 }
 
-/// As [`open`], for a command that takes one kind of model.
+/// As [`open`], for a command that takes one kind of model. A text forecaster is a forecaster.
 pub fn open_kind(model: &str, kind: Kind) -> Result<Bundle> {
-    let bundle = open(model)?;
+    let bundle = stored(model)?;
     let (what, command) = match bundle.header.kind {
         Kind::Pathway => ("a pathway model", "next"),
-        Kind::Forecast => ("a forecaster", "forecast"),
+        Kind::Forecast => ("a compact forecaster", "forecast"),
+        Kind::TextForecast => ("a text forecaster", "forecast"),
     };
-    ensure!(bundle.header.kind == kind, "{model} is {what}, which `wardcast {command}` runs");
-    Ok(bundle)
+    let fits = bundle.header.kind == kind
+        || (bundle.header.kind, kind) == (Kind::TextForecast, Kind::Forecast);
+    ensure!(fits, "{model} is {what}, which `wardcast {command}` runs");
+    whole(bundle, None)
+}
+
+pub fn forecaster(bundle: &Bundle, device: &Device) -> Result<Forecaster> {
+    Ok(match bundle.header.kind {
+        Kind::TextForecast => text::Assistant::load(bundle, device)?.forecaster,
+        _ => Forecaster::load(bundle, device)?,
+    })
 }
 
 /// Says on standard error what the predictions rest on.

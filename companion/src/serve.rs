@@ -1,9 +1,13 @@
 //! `wardcast serve`: the page, on this machine only.
 
-use std::{fs, path::PathBuf};
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use bundle::{Kind, Precision};
 use site::Site;
+
+use crate::models;
 
 #[derive(clap::Args, Debug)]
 #[command(after_help = "Example: wardcast serve --model my-ward.safetensors")]
@@ -11,9 +15,12 @@ pub struct Args {
     /// The port to listen on; 0 takes any free one
     #[arg(long, default_value_t = site::DEFAULT_PORT)]
     port: u16,
-    /// A bundle for the page to offer beside the shipped models; may be repeated
-    #[arg(long = "model", value_name = "FILE")]
-    models: Vec<PathBuf>,
+    /// A bundle, a run's folder or alzheimers-text, for the page to offer too; may be repeated
+    #[arg(long = "model", value_name = "MODEL")]
+    models: Vec<String>,
+    /// A folder whose bundles the page offers too
+    #[arg(long = "models", value_name = "FOLDER")]
+    folder: Option<PathBuf>,
     /// A folder with the built page, in place of the one inside a released binary
     #[arg(long, value_name = "FOLDER")]
     site: Option<PathBuf>,
@@ -27,18 +34,39 @@ pub fn run(args: &Args) -> Result<()> {
         Some(folder) => Site::from_folder(folder)?,
         None => embedded()?,
     };
-    let mut named = Vec::new();
-    for (index, path) in args.models.iter().enumerate() {
-        let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        let bundle =
-            bundle::Bundle::from_bytes(&bytes).with_context(|| path.display().to_string())?;
+    let (mut named, mut chat) = (Vec::new(), None);
+    let in_folder = args.folder.as_deref().map(bundles).transpose()?.unwrap_or_default();
+    for (index, model) in args.models.iter().chain(&in_folder).enumerate() {
+        let mut bundle = models::stored(model)?;
+        // Neither an adapter nor a trainer's state is any use to the page.
+        if decoder::Config::of(&bundle.header)?.lora_rank.is_some()
+            || !bundle.header.progress.is_null()
+        {
+            bundle = decoder::weights::export(&models::whole(bundle, None)?, Precision::Int8)?;
+        }
+        let mut name = bundle.header.card.name.clone();
+        if named.iter().any(|other: &serde_json::Value| other["name"] == name) {
+            name += &format!(" ({})", Path::new(model).file_stem().unwrap_or_default().display());
+        }
         let url = format!("models/named-{index}.safetensors");
-        named.push(serde_json::json!({ "name": bundle.header.card.name, "url": url }));
-        site.insert(&url, bytes);
+        chat = chat.or((bundle.header.kind == Kind::TextForecast).then(|| name.clone()));
+        named.push(serde_json::json!({ "name": name, "url": url }));
+        site.insert(&url, bundle.to_bytes()?);
     }
     site.insert("models/named.json", serde_json::to_vec(&named)?);
     let server = site.listen(args.port)?;
     println!("Wardcast is at {} (Ctrl-C stops it)", server.url());
+    if let Some(name) = chat {
+        let query = if name == "alzheimers-text" {
+            format!("?model={name}#case=mild-cognitive-impairment")
+        } else {
+            String::new()
+        };
+        println!(
+            "To chat with {name}, choose it as the model of a forecast at {}{query}",
+            server.url()
+        );
+    }
     server.run(|line| {
         if args.log {
             eprintln!("{line}");
@@ -47,15 +75,31 @@ pub fn run(args: &Args) -> Result<()> {
     Ok(())
 }
 
+/// The `.safetensors` files in a folder, and not in those below it.
+fn bundles(folder: &Path) -> Result<Vec<String>> {
+    let entries =
+        fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))?;
+    let paths = entries.map(|entry| Ok(entry?.path().display().to_string()));
+    let mut paths = paths.collect::<Result<Vec<_>>>()?;
+    paths.retain(|path| path.ends_with(".safetensors"));
+    anyhow::ensure!(!paths.is_empty(), "{} holds no .safetensors file", folder.display());
+    paths.sort();
+    Ok(paths)
+}
+
 #[cfg(feature = "embedded-site")]
 fn embedded() -> Result<Site> {
-    static FILES: include_dir::Dir = include_dir::include_dir!("$CARGO_MANIFEST_DIR/../dist/site");
+    static FILES: include_dir::Dir =
+        include_dir::include_dir!("$CARGO_MANIFEST_DIR/../target/page");
     let (mut site, mut folders) = (Site::default(), vec![&FILES]);
     while let Some(folder) = folders.pop() {
         folders.extend(folder.dirs());
         for file in folder.files() {
             site.insert(&file.path().to_string_lossy(), file.contents().to_vec());
         }
+    }
+    for (name, bytes) in models::SHIPPED {
+        site.insert(&format!("models/{name}.safetensors"), bytes.to_vec());
     }
     Ok(site)
 }

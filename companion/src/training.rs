@@ -4,14 +4,14 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use bundle::{Bundle, Kind};
 use decoder::{Curriculum, Device, Recipe};
-use train::{Job, Progress};
+use train::{Job, Progress, Validation};
 
 use crate::device::DeviceArgs;
 use crate::inspect::DataArgs;
-use crate::{forecast, models, output, pathway, task};
+use crate::{forecast, llm, models, output, pathway, pretrained, task};
 
 #[derive(clap::Args, Debug)]
 #[command(after_help = "Example: wardcast train physionet-2019/ --task icu\n\n\
@@ -22,13 +22,17 @@ pub struct TrainArgs {
 }
 
 #[derive(clap::Args, Debug)]
-#[command(after_help = "Example: wardcast finetune labs.csv --task creatinine.toml --from icu")]
+#[command(after_help = "Examples:\n  \
+    wardcast finetune labs.csv --task creatinine.toml --from icu\n  \
+    wardcast finetune cohort.csv --task alzheimers --from HuggingFaceTB/SmolLM2-135M-Instruct")]
 pub struct FinetuneArgs {
     #[command(flatten)]
     pub run: Args,
-    /// The shipped model, bundle or checkpoint to start from
+    /// A shipped model, a bundle, a checkpoint, or a Llama or Mistral by hub name or folder
     #[arg(long, value_name = "MODEL")]
     pub from: String,
+    #[command(flatten, next_help_heading = "Language models")]
+    pub llm: llm::finetune::Args,
 }
 
 #[derive(clap::Args, Debug)]
@@ -43,7 +47,7 @@ pub struct Args {
     output: Option<PathBuf>,
     /// Train for this many steps, in place of the task's
     #[arg(long)]
-    steps: Option<usize>,
+    pub steps: Option<usize>,
     /// The seed, in place of the task's
     #[arg(long)]
     seed: Option<u64>,
@@ -60,22 +64,44 @@ pub struct Session<'a> {
     pub task: task::TaskFile,
     /// The model to adapt, if any.
     pub from: Option<Bundle>,
-    device: Device,
+    pub device: Device,
     began: Instant,
 }
 
-pub fn run(args: &Args, from: Option<&str>) -> Result<()> {
-    let (began, device, task) =
-        (Instant::now(), args.device.open_for_training()?, task::open(&args.task)?);
-    let from = from.map(|from| models::open_kind(from, task.kind)).transpose()?;
-    let session = Session { args, task, from, device, began };
-    match session.task.kind {
-        Kind::Forecast => forecast::train(&session),
-        Kind::Pathway => pathway::train(&session),
-    }
+pub fn train(args: &Args) -> Result<()> {
+    Session::new(args)?.train()
 }
 
-impl Session<'_> {
+pub fn finetune(args: &FinetuneArgs) -> Result<()> {
+    let session = Session::new(&args.run)?;
+    if pretrained::is_foreign(&args.from) {
+        return llm::finetune::run(&session, &args.llm, &args.from);
+    }
+    let from = models::open_kind(&args.from, session.task.kind)?;
+    if from.header.kind == Kind::TextForecast {
+        return llm::finetune::run(&session, &args.llm, &args.from);
+    }
+    ensure!(
+        args.llm == Default::default(),
+        "{} is not a language model, and takes none of their options",
+        args.from
+    );
+    Session { from: Some(from), ..session }.train()
+}
+
+impl<'a> Session<'a> {
+    fn new(args: &'a Args) -> Result<Self> {
+        let (began, device) = (Instant::now(), args.device.open_for_training()?);
+        Ok(Self { args, task: task::open(&args.task)?, from: None, device, began })
+    }
+
+    fn train(&self) -> Result<()> {
+        match self.task.kind {
+            Kind::Forecast | Kind::TextForecast => forecast::train(self),
+            Kind::Pathway => pathway::train(self),
+        }
+    }
+
     /// A task's recipe, with what the command line changes.
     pub fn recipe(&self, own: &Recipe) -> Recipe {
         let (steps, seed) =
@@ -83,26 +109,34 @@ impl Session<'_> {
         Recipe { steps, seed, ..own.clone() }
     }
 
-    pub fn folder(&self, start: &Bundle) -> PathBuf {
-        let name = start.header.card.name.replace(|c: char| !c.is_alphanumeric(), "-");
+    /// The run's folder, for a model of this name.
+    pub fn folder(&self, name: &str) -> PathBuf {
+        let name = name.replace(|c: char| !c.is_alphanumeric(), "-");
         self.args.output.clone().unwrap_or_else(|| Path::new("runs").join(name))
     }
 
-    /// Trains with progress on standard error, and prints the table of losses.
+    /// Trains a whole model in the run's folder, and prints the table of losses.
     pub fn fit(
         &self,
         start: &Bundle,
         recipe: &Recipe,
         curriculum: &dyn Curriculum,
     ) -> Result<Progress> {
-        let folder = self.folder(start);
-        let weights: usize =
-            start.weights.values().map(|weight| weight.shape().iter().product::<usize>()).sum();
+        let folder = &self.folder(&start.header.card.name);
+        let job = Job { start, base: None, recipe, curriculum, folder, recompute: false };
+        let progress = self.work(job)?;
+        conclude(job, &progress)?;
+        Ok(progress)
+    }
+
+    /// Trains with progress on standard error, until the job ends or the time is up.
+    pub fn work(&self, job: Job) -> Result<Progress> {
+        let (recipe, sizes) = (job.recipe, job.start.weights.values().map(|weight| weight.shape()));
+        let millions = sizes.map(|[rows, columns]| rows * columns).sum::<usize>() as f64 / 1e6;
         eprintln!(
-            "Training {:.2} million weights on {}, in {}",
-            weights as f64 / 1e6,
+            "Training {millions:.2} million weights on {}, in {}",
             self.device,
-            folder.display()
+            job.folder.display()
         );
         let bar = output::progress_bar(recipe.steps);
         let mut first = None;
@@ -139,35 +173,28 @@ impl Session<'_> {
                 _ => ControlFlow::Continue(()),
             }
         };
-        let progress = train::run(
-            Job { start, recipe, curriculum, folder: &folder },
-            &self.device,
-            &mut watch,
-        );
+        let progress = train::run(job, &self.device, &mut watch);
         bar.finish_and_clear();
-        let progress = progress?;
-        output::write(None, |out| {
-            writeln!(out, "step,training_loss,validation_loss,validation_perplexity")?;
-            for row in &progress.validations {
-                writeln!(
-                    out,
-                    "{},{:.4},{:.4},{:.3}",
-                    row.step,
-                    row.training_loss,
-                    row.loss,
-                    row.loss.exp()
-                )?;
-            }
-            Ok(())
-        })?;
-        match progress.best() {
-            Some(best) if progress.step == recipe.steps => eprintln!(
-                "The best checkpoint is that of step {}. To bundle it: wardcast export {} --output FILE",
-                best.step,
-                folder.display()
-            ),
-            _ => eprintln!("Paused after step {}. The same command carries on.", progress.step),
-        }
-        Ok(progress)
+        Ok(progress?)
     }
+}
+
+/// Prints the table of losses, and says what comes next.
+pub fn conclude(job: Job, progress: &Progress) -> Result<()> {
+    output::write(None, |out| {
+        writeln!(out, "step,training_loss,validation_loss,validation_perplexity")?;
+        for &Validation { step, training_loss, loss } in &progress.validations {
+            writeln!(out, "{step},{training_loss:.4},{loss:.4},{:.3}", loss.exp())?;
+        }
+        Ok(())
+    })?;
+    match progress.best() {
+        Some(best) if progress.step == job.recipe.steps => eprintln!(
+            "The best checkpoint is that of step {}. To bundle it: wardcast export {} --output FILE",
+            best.step,
+            job.folder.display()
+        ),
+        _ => eprintln!("Paused after step {}. The same command carries on.", progress.step),
+    }
+    Ok(())
 }

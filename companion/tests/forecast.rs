@@ -85,6 +85,50 @@ fn chances_are_the_shares_of_the_samples() {
 }
 
 #[test]
+fn times_in_another_unit_are_converted() {
+    let scratch = Scratch::new();
+    let table = |header: &str, step: u32| {
+        scratch.write("in.csv", &format!("id,{header},Age,Neutrophils\na,0,60,5\na,{step},60,2\n"));
+        scratch.ok("forecast in.csv --model lung-cancer --variables Neutrophils")
+    };
+    let (weeks, days) = (table("time", 2), table("day", 14));
+    for (in_weeks, in_days) in cells(&weeks).iter().zip(cells(&days)) {
+        assert_eq!((7 * in_weeks[1].parse::<u32>().unwrap()).to_string(), in_days[1]);
+        assert_eq!(in_weeks[2..], in_days[2..]);
+    }
+}
+
+#[test]
+fn calibration_widens_bands_that_are_too_narrow_and_keeps_medians() {
+    let scratch = Scratch::new();
+    scratch.ok("simulate alzheimers --patients 1500 --output in.csv");
+    // More noise than the model has seen.
+    let noisy = |(index, line): (usize, &str)| match line.split(',').collect::<Vec<_>>()[..] {
+        [patient, time, "ADAS11", value, unit] if time != "0" => {
+            let value = (value.parse::<f64>().unwrap() + [-3.0, 3.0][index / 3 % 2]).max(0.0);
+            format!("{patient},{time},ADAS11,{value},{unit}\n")
+        }
+        _ => format!("{line}\n"),
+    };
+    scratch.write(
+        "in.csv",
+        &scratch.read("in.csv").lines().enumerate().map(noisy).collect::<String>(),
+    );
+    scratch.ok("calibrate in.csv --model alzheimers --output wider.safetensors");
+    let [before, after] = ["alzheimers", "wider.safetensors"].map(|model| {
+        let report = scratch
+            .ok(&format!("evaluate in.csv --model {model} --variables ADAS11 --quick --json"));
+        let report: serde_json::Value = serde_json::from_str(&report).unwrap();
+        [&report["variables"][0]["coverage_90"], &report["methods"][0]["scaled_mae"]]
+            .map(|own| own.as_f64().unwrap())
+    });
+    assert!(
+        before[0] < 0.84 && (after[0] - 0.9).abs() < 0.04 && (after[1] - before[1]).abs() < 1e-3,
+        "{before:?} {after:?}"
+    );
+}
+
+#[test]
 fn a_formula_in_an_id_stays_text() {
     assert!(
         with(&ADULT.replace("a,", "=1+1,"))

@@ -1,6 +1,5 @@
-//! Files of format 1, which every later release must open with the same meaning. Never edit them.
+//! Files of released formats, which every later release must open with the same meaning. Never edit them.
 
-#[expect(dead_code, reason = "this suite needs only some of the shared methods")]
 mod common;
 
 use common::Scratch;
@@ -9,7 +8,7 @@ use serde_json::Value;
 fn with(fixtures: &[&str]) -> Scratch {
     let scratch = Scratch::new();
     for name in fixtures {
-        std::fs::copy(format!("tests/fixtures/{name}"), scratch.path(name)).unwrap();
+        scratch.copy(&format!("tests/fixtures/{name}"), name);
     }
     scratch
 }
@@ -50,4 +49,26 @@ fn a_pathway_model_and_its_task() {
     );
     scratch.ok("simulate chest-pain --patients 100 --output cohort.csv");
     scratch.ok("finetune cohort.csv --task pathway-task-v1.toml --from pathway-v1.safetensors --steps 1 --device cpu");
+}
+
+#[test]
+fn a_paused_run_carries_on() {
+    let scratch = with(&["run-v1"]);
+    let (code, losses, said) =
+        scratch.run("train run-v1/in.csv --task run-v1/task.toml --output run-v1 --device cpu");
+    assert!(
+        code == 0 && said.contains("Resuming after step 1") && losses.contains("\n3,"),
+        "{said}"
+    );
+}
+
+#[test]
+fn a_text_forecaster_in_int4() {
+    let scratch = with(&["text-v2.safetensors"]);
+    let forecast =
+        answer(&scratch, "MMSE,27", "forecast --model text-v2.safetensors --samples 200");
+    assert!(
+        (forecast["series"][0]["bands"][0]["median"].as_f64().unwrap() - 27.0).abs() <= 1.0,
+        "{forecast}"
+    );
 }

@@ -1,7 +1,9 @@
-//! The message loop that both Web Workers share: `model` runs bundles, and `reader` reads files.
+//! The message loop that the Web Workers share: `model` and `text` run bundles, and `reader` reads files.
 //!
 //! The page sends `[json, attachment]` and waits for one reply. A string is the JSON of a
-//! `Result`. An `Error` says that the worker is unsound, and the page replaces it.
+//! `Result`, and arrays before it hold the text so far. An `Error` says that the worker is unsound, and the page replaces it.
+
+pub mod shelf;
 
 use std::rc::Rc;
 
@@ -47,6 +49,11 @@ pub fn serve<S: 'static, M: DeserializeOwned>(
 /// A successful reply.
 pub fn reply(value: impl Serialize) -> anyhow::Result<String> {
     Ok(serde_json::to_string(&Ok::<_, ()>(value))?)
+}
+
+/// Shows the page a reply that is still being written.
+pub fn so_far(text: &str) {
+    post_message(&Array::of1(&text.into()));
 }
 
 /// Tells the page that nothing more from this worker can be trusted.

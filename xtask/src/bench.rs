@@ -11,12 +11,14 @@ use crate::build::{self, Finish};
 use crate::shell::{command, output, root, run as execute, target};
 use crate::tools;
 
-const PEERS: [&str; 4] = ["torch==2.16.*", "transformers==5.27.*", "onnx", "onnxruntime"];
+const PEERS: [&str; 5] = ["torch==2.16.*", "transformers==5.27.*", "onnx", "onnxruntime", "gguf"];
 
 /// Each training case's name, model size and device.
-const TRAINING: [[&str; 3]; 3] = [
+const TRAINING: [[&str; 3]; 5] = [
     ["train-cpu", "prism", "cpu"],
     ["train-compact-cpu", "compact", "cpu"],
+    ["train-lora-cpu", "smollm2-lora", "cpu"],
+    ["train-lora-cuda", "smollm2-lora", "cuda"],
     ["train-cuda", "prism", "cuda"],
 ];
 
@@ -32,16 +34,34 @@ pub fn run(args: &[String]) -> Result<()> {
     let (wardcast, python, folder) =
         (build::companion()?, tools::python("peers", &PEERS)?, target().join("bench"));
     std::fs::create_dir_all(&folder)?;
-    for size in ["prism", "compact"] {
-        execute(
-            command(&wardcast)
-                .args(["measure", "weights", "--size", size, "--output"])
-                .arg(folder.join(size)),
-        )?;
-    }
+    let weights = |size: &str| {
+        let (mut write, path) = (command(&wardcast), folder.join(size));
+        execute(write.args(["measure", "weights", "--size", size, "--output"]).arg(&path))?;
+        anyhow::Ok(path)
+    };
     let mut results = Vec::new();
-    if only.is_empty() || only.iter().any(|start| !start.starts_with("train")) {
-        results = browser(&python, &folder, &only)?;
+    let script = |name: &str, weights: &Path| {
+        execute(command(&python).args(["-W", "ignore", name]).args([weights, &folder]))
+    };
+    if wanted("text-forecast") {
+        for precision in ["f32", "int4"] {
+            let (mut export, path) =
+                (command(&wardcast), folder.join(format!("text-{precision}.safetensors")));
+            execute(
+                export
+                    .args(["export", "alzheimers-text", "--precision", precision, "--output"])
+                    .arg(path),
+            )?;
+        }
+        script("bench/export_text_peers.py", &folder.join("text-f32.safetensors"))?;
+    }
+    let in_browser: Vec<String> =
+        only.iter().filter(|start| !start.starts_with("train")).cloned().collect();
+    if only.is_empty() || in_browser.iter().any(|start| !"text-forecast".starts_with(start)) {
+        script("bench/export_onnx.py", &weights("prism")?)?;
+    }
+    if only.is_empty() || !in_browser.is_empty() {
+        results = browser(&folder, &in_browser)?;
     }
     for [name, size, device] in TRAINING.into_iter().filter(|[name, ..]| wanted(name)) {
         let Ok(ours) = output(
@@ -53,7 +73,7 @@ pub fn run(args: &[String]) -> Result<()> {
             continue;
         };
         let peer = output(
-            command(&python).arg("bench/train_torch.py").arg(folder.join(size)).arg(device),
+            command(&python).arg("bench/train_torch.py").arg(weights(size)?).args([device, size]),
         )?;
         let milliseconds = |line: &str| {
             Ok::<_, anyhow::Error>(serde_json::from_str::<Value>(line)?["milliseconds"].take())
@@ -64,12 +84,7 @@ pub fn run(args: &[String]) -> Result<()> {
     json.map_or(Ok(()), |path| Ok(std::fs::write(path, serde_json::to_string_pretty(&ratios)?)?))
 }
 
-fn browser(python: &Path, folder: &Path, only: &[String]) -> Result<Vec<Value>> {
-    execute(
-        command(python)
-            .args(["-W", "ignore", "bench/export_onnx.py"])
-            .args([&folder.join("prism"), folder]),
-    )?;
+fn browser(folder: &Path, only: &[String]) -> Result<Vec<Value>> {
     let (site, scripts) = (build::site(Finish::Quick)?, root().join("bench/browser"));
     tools::npm_packages(&scripts)?;
     let lines = output(

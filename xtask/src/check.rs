@@ -1,19 +1,19 @@
 //! The tests and the linters.
 
-use std::env;
+use std::{env, path::Path, process::Command};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::{
     build::{self, Finish},
-    shell::{command, output, root, run, words},
+    shell::{command, files_below, output, root, run, target, words},
     tools::{self, WASM_TARGET},
 };
 
 /// The packages that run only in a browser.
 const BROWSER: [&str; 2] = ["wardcast-app", "wardcast-worker"];
 
-fn native(cargo: &str) -> std::process::Command {
+fn native(cargo: &str) -> Command {
     let mut command = words(cargo);
     command
         .args(["--release", "--workspace"])
@@ -24,14 +24,32 @@ fn native(cargo: &str) -> std::process::Command {
 pub fn test(playwright_args: &[String]) -> Result<()> {
     // The ignored tests are those that read public data sets from this folder.
     let has_data = env::var_os("WARDCAST_DATA").is_some();
-    run(native("cargo test").arg("--").args(has_data.then_some("--include-ignored")))?;
+    run(native("cargo test")
+        .args(["--", "--skip", "smollm2"])
+        .args(has_data.then_some("--include-ignored")))?;
+    run(playwright()?.args(playwright_args))
+}
 
+/// The slower checks, on the real language model, which the companion downloads.
+pub fn test_smollm2() -> Result<()> {
+    // A cache of its own makes this a check of the download too.
+    let (home, bundle) = (target().join("hub"), target().join("alzheimers-text.safetensors"));
+    let mut export = command(build::companion()?);
+    run(export.args(["export", "alzheimers-text", "--output"]).arg(bundle).env("HF_HOME", &home))?;
+    let config = files_below(&home)?.into_iter().find(|file| file.ends_with("config.json"));
+    let model = config.as_deref().and_then(Path::parent).context("nothing was downloaded")?;
+    let places = [("HF_HOME", home.as_path()), ("WARDCAST_SMOLLM2", model)];
+    run(native("cargo test").args(["--", "--ignored", "smollm2"]).envs(places))?;
+    run(playwright()?.args(["--grep", "smollm2"]).envs(places))
+}
+
+fn playwright() -> Result<Command> {
     let (companion, e2e) = (build::companion()?, root().join("e2e"));
     build::site(Finish::Quick)?;
     tools::npm_packages(&e2e)?;
     let mut playwright = words("npx playwright test");
-    playwright.args(playwright_args).env("WARDCAST", companion).env("CHROMIUM", tools::chromium()?);
-    run(playwright.current_dir(e2e))
+    playwright.env("WARDCAST", companion).env("CHROMIUM", tools::chromium()?).current_dir(e2e);
+    Ok(playwright)
 }
 
 pub fn lint() -> Result<()> {
@@ -42,6 +60,8 @@ pub fn lint() -> Result<()> {
     tools::wasm()?;
     let packages = BROWSER.iter().flat_map(|name| ["-p", name]);
     run(words("cargo clippy --profile web --target").arg(WASM_TARGET).args(packages).args(DENY))?;
+
+    run(words("cargo fmt --check").current_dir(root().join("fuzz")))?;
 
     let e2e = root().join("e2e");
     tools::npm_packages(&e2e)?;

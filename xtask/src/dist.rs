@@ -6,11 +6,24 @@ use anyhow::Result;
 
 use crate::{
     build::{self, Finish},
-    shell::{root, run as run_command, target, words},
+    shell::{files_below, root, run as run_command, target, words},
 };
 
 pub fn run() -> Result<()> {
     let site = build::site(Finish::Optimised)?;
+    // The binary holds the shipped models already, so the page goes in without them.
+    let page = root().join("target/page");
+    if page.exists() {
+        fs::remove_dir_all(&page)?;
+    }
+    for file in files_below(&site)?
+        .into_iter()
+        .filter(|file| file.extension().is_none_or(|own| own != "safetensors"))
+    {
+        let copy = page.join(file.strip_prefix(&site)?);
+        fs::create_dir_all(copy.parent().unwrap_or(&page))?;
+        fs::copy(file, copy)?;
+    }
     run_command(&mut words("cargo build --release -p wardcast --features embedded-site"))?;
     let name = format!("wardcast{EXE_SUFFIX}");
     let binary = root().join("dist").join(&name);

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::shell::{command, output, root, run as execute, target, words};
+use crate::shell::{command, files_below, output, root, run as execute, target, words};
 
 const MOST_BYTES: u64 = 25_000_000;
 
@@ -55,15 +55,6 @@ fn vulkan_loader() -> Result<PathBuf> {
     let mut paths = libraries.lines().filter_map(|line| Some(line.split_once("=> ")?.1));
     let path = paths.find(|path| path.ends_with("/libvulkan.so.1"));
     Ok(path.context("install the Vulkan loader (libvulkan1 on Debian)")?.into())
-}
-
-fn files_below(folder: &Path) -> Result<Vec<PathBuf>> {
-    let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter();
-    let entries = entries.collect::<Result<Vec<_>, _>>()?.into_iter();
-    Ok(entries
-        .filter(|entry| entry.file_type().is_file())
-        .map(walkdir::DirEntry::into_path)
-        .collect())
 }
 
 /// Writes the training and validation stays as one wide table, without what the task leaves out.

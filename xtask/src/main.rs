@@ -4,6 +4,7 @@ mod bench;
 mod build;
 mod check;
 mod dist;
+mod fuzz;
 mod gpu_kit;
 mod shell;
 mod tools;
@@ -14,8 +15,11 @@ const USAGE: &str = "\
 Usage: cargo xtask COMMAND
 
   serve [--port N]   Build the page and serve it on this machine
+  chat [--port N]    The same, with the text forecaster, whose base model it downloads
   site               Build the page into dist/site
   test [ARGS]        Run the Rust and the browser tests; ARGS go to Playwright
+  test-smollm2       Run the slower checks on the real language model
+  fuzz [SECONDS]     Fuzz each reader and the bundle loader
   lint               Check formatting, lints and types
   dist               Build the optimised site and a wardcast binary that holds it
   bench              Time Wardcast beside its peers
@@ -28,8 +32,12 @@ fn main() -> Result<()> {
     match (command, args) {
         ("serve", []) => serve(site::DEFAULT_PORT),
         ("serve", [flag, port]) if flag == "--port" => serve(port.parse().context("--port")?),
+        ("chat", _) => chat(args),
         ("site", []) => build::site(build::Finish::Quick).map(drop),
         ("test", _) => check::test(args),
+        ("test-smollm2", []) => check::test_smollm2(),
+        ("fuzz", []) => fuzz::run("30"),
+        ("fuzz", [seconds]) => fuzz::run(seconds),
         ("lint", []) => check::lint(),
         ("dist", []) => dist::run(),
         ("bench", _) => bench::run(args),
@@ -47,4 +55,11 @@ fn serve(port: u16) -> Result<()> {
     println!("Wardcast is at {} (Ctrl-C stops it)", server.url());
     server.run(|_| {});
     Ok(())
+}
+
+fn chat(args: &[String]) -> Result<()> {
+    let site = build::site(build::Finish::Quick)?;
+    // Training on a GPU is most of the companion's build time, and a chat needs none of it.
+    let mut serve = shell::words("cargo run --release -p wardcast --no-default-features -- serve");
+    shell::run(serve.args(["--model", "alzheimers-text", "--site"]).arg(site).args(args))
 }

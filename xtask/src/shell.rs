@@ -25,6 +25,16 @@ pub fn tools() -> PathBuf {
     target().join("tools")
 }
 
+/// In order of name.
+pub fn files_below(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter();
+    let entries = entries.collect::<Result<Vec<_>, _>>()?.into_iter();
+    Ok(entries
+        .filter(|entry| entry.file_type().is_file())
+        .map(walkdir::DirEntry::into_path)
+        .collect())
+}
+
 fn search_path() -> Vec<PathBuf> {
     let inherited = env::var_os("PATH").unwrap_or_default();
     [tools().join("bin")].into_iter().chain(env::split_paths(&inherited)).collect()

@@ -102,8 +102,8 @@ pub fn edit(Slot { stage, index, event }: Slot, editing: RwSignal<Option<Slot>>)
         .map(|(_, values)| values);
     let time_label = match model().about.get().map(|about| about.knows) {
         _ if clock.is_dated() => "Time".to_owned(),
-        Some(Knows::Forecast(known)) => format!("At, {}", known.time_unit),
-        _ => "At, hours".to_owned(),
+        Some(Knows::Forecast(known)) => format!("At, {}", clock.unit_name(&known.time_unit)),
+        _ => format!("At, {}", clock.unit_name("hours")),
     };
     let title = event.variable.to_string();
     first.on_load(|input| {

@@ -1,5 +1,6 @@
 //! What a forecaster expects of the patient, from a moment that the user can move.
 
+mod chat;
 mod controls;
 mod series;
 
@@ -23,6 +24,8 @@ use crate::{
 const THERAPY: &str = "Therapy";
 /// Enough for chances with a standard error of 5 points at most.
 const SAMPLES: u32 = 100;
+/// A text forecaster's bands come from its samples, which are slow. It shows a few first.
+const FIRST_TEXT_SAMPLES: u32 = 4;
 /// A model with more targets than this starts with its first few.
 const MAX_CHARTS: usize = 6;
 const FIRST_CHARTS: usize = 4;
@@ -110,7 +113,7 @@ pub fn results(description: Description) -> impl IntoView {
         };
         let is_empty = timeline.events.is_empty() || request.variables.is_empty();
         (!is_empty).then(|| Question {
-            model: page.case.read().model.clone(),
+            model: page.model.get(),
             timeline: Arc::new(timeline),
             request,
         })
@@ -135,10 +138,13 @@ pub fn results(description: Description) -> impl IntoView {
         about(other).filter(|other| Some(other) != question.read().as_ref())
     };
     let engine = page.engine;
-    // The bands need no samples, so they are shown first.
+    // The bands of other models need no samples, so they are shown first.
+    let is_text = description.is_text;
+    let [first, all] =
+        if is_text { [FIRST_TEXT_SAMPLES, Request::default().samples] } else { [0, SAMPLES] };
     let in_two_parts = move |question: Question, query: Query<Forecast>| async move {
-        query.show_part(question.forecast(engine, Lane::Quick, 0).await?);
-        question.forecast(engine, Lane::Bulk, SAMPLES).await
+        query.show_part(question.forecast(engine, Lane::Quick, first).await?);
+        question.forecast(engine, Lane::Bulk, all).await
     };
     let reading = Reading {
         known: StoredValue::new(description),
@@ -167,8 +173,13 @@ pub fn results(description: Description) -> impl IntoView {
     let charts = move || {
         view! {
             {move || reading.forecast.get().map(|forecast| notes(&forecast.notes))}
+            {move || (is_text && reading.forecast.is_busy()).then(|| hint(format!("These bands are from the first {first} samples of {all}…")))}
             <div class="charts"><For each=move || names.get() key=String::clone children=move |name| series::card(reading, name) /></div>
         }
+    };
+    let below = match is_text {
+        true => chat::panel(reading, question),
+        false => panel("Inputs that matter most", "", inputs(move || question.get())),
     };
     view! {
         {controls::origin(reading)}
@@ -176,7 +187,7 @@ pub fn results(description: Description) -> impl IntoView {
             {move || question.read().is_none().then(|| hint("A forecast needs a finding, and a chart to show it in."))}
             {answer(reading.forecast, charts)}
         </div>
-        <div class="contents" hidden=move || reading.is_withheld.get()>{inputs(question)}</div>
+        <div class="contents" hidden=move || reading.is_withheld.get()>{below}</div>
     }
 }
 
@@ -187,7 +198,7 @@ fn with_therapy(mut timeline: Timeline, therapy: &str) -> Timeline {
     timeline
 }
 
-fn inputs(question: Memo<Option<Question>>) -> AnyView {
+fn inputs(question: impl Fn() -> Option<Question> + Send + Sync + 'static) -> AnyView {
     const MAX_ROWS: usize = 6;
     let engine = page().engine;
     let rank = move |question: Question, _| async move {
@@ -201,9 +212,9 @@ fn inputs(question: Memo<Option<Question>>) -> AnyView {
         };
         bars(ranked.iter().take(MAX_ROWS).map(row))
     };
-    let body = view! {
+    view! {
         {hint("How far the forecast moves when each input is taken away, in standard deviations.")}
-        {answer_with(Query::new(move || question.get(), rank), list)}
-    };
-    panel("Inputs that matter most", "", body)
+        {answer_with(Query::new(question, rank), list)}
+    }
+    .into_any()
 }

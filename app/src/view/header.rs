@@ -8,7 +8,7 @@ use wasm_bindgen_futures::spawn_local;
 
 use super::{
     model,
-    widget::{button, file_picker},
+    widget::{button, file_picker, select},
 };
 use crate::{
     engine::Device,
@@ -122,10 +122,20 @@ fn warning() -> impl IntoView {
         (Some(Device::Cpu), false) => "Running on the CPU",
         (Some(Device::Cpu), true) => "WebGPU failed: running on the CPU",
     };
+    let own = Memo::new(move |_| page.case.read().model.clone());
+    let models = move || {
+        let mut names = page.engine.models.brought();
+        names.retain(|name| *name != *own.read());
+        (!names.is_empty() || page.model.get() != own.get()).then(|| {
+            names.insert(0, own.get());
+            select("Run on", "", names, move || page.model.get(), move |name| page.substitute(name))
+        })
+    };
     view! {
         <p class="source">
             <span>{move || model.source()}</span>
             <button class="link" on:click=move |_| page.dialog.set(Some(Dialog::Card))>"Model card"</button>
+            <span class="options unpresented">{models}</span>
             <button class="link device" on:click=move |_| page.dialog.set(Some(Dialog::Device))>{device}</button>
         </p>
     }

@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 use record::{
-    DateOrder, catalogue,
+    DateOrder, TimeUnit, catalogue,
     read::{DecimalMark, Mapping, Role, Target, VariableRead},
 };
 
@@ -51,7 +51,7 @@ pub fn panel(columns: Vec<String>, variables: Vec<VariableRead>, is_needed: bool
         }
     });
     let advice = if is_needed {
-        "If the message asks for a column or a date order, give it here."
+        "If the message asks for a column, a date order or a unit of time, give it here."
     } else {
         "Change what was misread. The wardcast command takes the saved file as --mapping."
     };
@@ -60,6 +60,7 @@ pub fn panel(columns: Vec<String>, variables: Vec<VariableRead>, is_needed: bool
         <div class="row">
             {ROLES.map(column).into_iter().collect_view()}
             {setting("Dates such as 01/02/2024", orders, draft, |mapping| &mut mapping.date_order)}
+            {setting("Times that are numbers", TimeUnit::ALL.map(|unit| (unit.name(), unit)), draft, |mapping| &mut mapping.time_unit)}
             {setting("Decimal mark", marks, draft, |mapping| &mut mapping.decimal_mark)}
         </div>
         {list}
@@ -71,9 +72,9 @@ pub fn panel(columns: Vec<String>, variables: Vec<VariableRead>, is_needed: bool
     widget::panel("Columns and codes", "", body)
 }
 
-fn setting<T: Copy + PartialEq + Send + Sync + 'static>(
+fn setting<T: Copy + PartialEq + Send + Sync + 'static, const N: usize>(
     label: &'static str,
-    choices: [(&'static str, T); 2],
+    choices: [(&'static str, T); N],
     draft: RwSignal<Mapping>,
     field: fn(&mut Mapping) -> &mut Option<T>,
 ) -> AnyView {

@@ -44,7 +44,7 @@ impl Question {
         let timeline = case.timeline(stage);
         let timeline = Arc::new(at.map_or_else(|| timeline.clone(), |at| timeline.known_at(at)));
         let request = Request { at, population: case.population.clone() };
-        (!timeline.events.is_empty()).then(|| Self { model: case.model.clone(), timeline, request })
+        (!timeline.events.is_empty()).then(|| Self { model: page().model.get(), timeline, request })
     }
 
     async fn ask<T: DeserializeOwned>(

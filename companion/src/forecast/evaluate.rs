@@ -3,14 +3,15 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use appraise::{Report, Sets, Study};
 use bundle::{Bundle, Kind};
+use clap::ValueEnum;
 use forecast::Forecaster;
 use protocol::forecast::Request;
-use record::read::Import;
-use record::{Event, Value, catalogue, spreadsheet_safe};
+use record::spreadsheet_safe;
 
+use crate::llm::checks;
 use crate::{models, output, task};
 
 #[derive(clap::Args, Debug)]
@@ -25,14 +26,41 @@ pub struct EvaluateArgs {
     /// The variables to score, in place of the task's
     #[arg(long, value_delimiter = ',', value_name = "A,B")]
     variables: Vec<String>,
-    /// Leave out the fitted baselines, the samples, the masking and the correlations
+    /// Leave out the fitted baselines, the samples, the masking and the further checks
     #[arg(long)]
     quick: bool,
+    /// Score only this many patients, drawn at random [default: all, or 200 for a text forecaster]
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u32).range(1..))]
+    patients: Option<u32>,
+    /// Further checks [default: all that apply, or none with --quick]
+    #[arg(long, value_delimiter = ',', value_name = "A,B")]
+    checks: Vec<Check>,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Check {
+    /// Whether forecasts keep the correlations between variables
+    Correlations,
+    /// A text forecaster's base model, before it was fine-tuned
+    Untuned,
+    /// A text forecaster with 5 and with 25 slips of the keyboard in each prompt
+    Misspelling,
+    /// Whether its chat names the inputs that removing them finds
+    Chat,
 }
 
 pub fn evaluate(args: &crate::evaluate::Args, bundle: &Bundle) -> Result<()> {
     let (own, device) = (&args.forecast, args.device.open()?);
-    let model = Forecaster::load(bundle, &device)?;
+    let is_text = bundle.header.kind == Kind::TextForecast;
+    let applies = |check: &Check| is_text || *check == Check::Correlations;
+    ensure!(own.checks.iter().all(applies), "only a text forecaster takes those --checks");
+    let wanted =
+        if own.checks.is_empty() && !own.quick { Check::value_variants() } else { &own.checks };
+    let assistant = is_text.then(|| text::Assistant::load(bundle, &device)).transpose()?;
+    let (model, variants) = match &assistant {
+        Some(own) => (own.forecaster.fork(), checks::variants(wanted, bundle, own, &device)?),
+        None => (Forecaster::load(bundle, &device)?, Vec::new()),
+    };
     let mut task = match &args.task {
         Some(name) => super::parse(&task::open(name)?)?,
         None => model.schema().task.clone(),
@@ -41,7 +69,7 @@ pub fn evaluate(args: &crate::evaluate::Args, bundle: &Bundle) -> Result<()> {
         task.scored.clone_from(&own.variables);
     }
     let rival = |name: &String| {
-        Ok((name.clone(), Forecaster::load(&models::open_kind(name, Kind::Forecast)?, &device)?))
+        Ok((name.clone(), models::forecaster(&models::open_kind(name, Kind::Forecast)?, &device)?))
     };
     let outside = |path: &PathBuf| {
         let import = record::read::path(path, &record::read::Options::default())?;
@@ -53,20 +81,24 @@ pub fn evaluate(args: &crate::evaluate::Args, bundle: &Bundle) -> Result<()> {
         model: &model,
         rivals: &own.compare.iter().map(rival).collect::<Result<Vec<_>>>()?,
         outside: &own.forecasts.iter().map(outside).collect::<Result<Vec<_>>>()?,
+        variants: &variants,
+        most_patients: own
+            .patients
+            .map(|most| most as usize)
+            .or(is_text.then_some(checks::PATIENTS)),
         split: args.split.into(),
         samples: args.samples.unwrap_or(Request::default().samples).max(1),
         seed: args.seed,
         quick: own.quick,
+        correlations: wanted.contains(&Check::Correlations),
     };
-    let Import { mut cohort, report: read } = super::load(&args.data, &task)?;
-    // Rows with a time and no values still show how long a patient was followed.
-    for timeline in &mut cohort.timelines {
-        let end = read.last_rows.get(&timeline.patient);
-        timeline.events.extend(end.map(|&end| Event::new(end, catalogue::DISCHARGE, Value::None)));
-    }
-    let sets = study.divide(cohort.timelines)?;
+    let sets = study.divide(super::followed(&args.data, &task)?)?;
     models::announce(model.card());
-    let report = study.run(&sets, &|stage| eprintln!("Scoring {stage}"))?;
+    let mut report = study.run(&sets, &|stage| eprintln!("Scoring {stage}"))?;
+    if let Some(assistant) = assistant.filter(|_| wanted.contains(&Check::Chat)) {
+        eprintln!("Scoring the chat");
+        report.chat = Some(checks::chat(&assistant, &study, &sets, &device)?);
+    }
     if let Some(folder) = &args.output {
         write_folder(folder, &study, &sets, &report)?;
     }
@@ -140,5 +172,5 @@ fn summarise(out: &mut dyn Write, report: &Report) -> Result<()> {
             kept.r2_of_medians, kept.r2_of_samples, kept.r2_ceiling
         )?;
     }
-    Ok(())
+    Ok(report.chat.iter().try_for_each(|chat| writeln!(out, "{chat}"))?)
 }

@@ -1,5 +1,6 @@
 //! The commands for forecasters.
 
+pub mod calibrate;
 mod edit;
 mod evaluate;
 mod predict;
@@ -10,8 +11,9 @@ mod threshold;
 use anyhow::{Context, Result};
 use forecast::Task;
 use record::read::Import;
+use record::{Event, Timeline, Value, catalogue};
 
-pub use self::evaluate::{EvaluateArgs, evaluate};
+pub use self::evaluate::{Check, EvaluateArgs, evaluate};
 pub use self::predict::{Args, run};
 use crate::inspect::DataArgs;
 use crate::task::TaskFile;
@@ -25,15 +27,25 @@ pub fn train(session: &Session) -> Result<()> {
     session.fit(&start, &recipe, &lessons).map(drop)
 }
 
-fn parse(file: &TaskFile) -> Result<Task> {
+pub fn parse(file: &TaskFile) -> Result<Task> {
     Task::parse(&file.text).with_context(|| file.name.clone())
 }
 
 /// Reads a task's data, with the task's mapping unless the command line gives one.
-fn load(data: &DataArgs, task: &Task) -> Result<Import> {
+pub fn load(data: &DataArgs, task: &Task) -> Result<Import> {
     let mut options = data.options()?;
     if let Some(mapping) = task.mapping.as_ref().filter(|_| data.mapping.is_none()) {
         options.mapping.clone_from(mapping);
     }
     data.import(&options)
+}
+
+/// The patients to score. Rows with a time and no values still show how long one was followed.
+fn followed(data: &DataArgs, task: &Task) -> Result<Vec<Timeline>> {
+    let Import { mut cohort, report } = load(data, task)?;
+    for timeline in &mut cohort.timelines {
+        let end = report.last_rows.get(&timeline.patient);
+        timeline.events.extend(end.map(|&end| Event::new(end, catalogue::DISCHARGE, Value::None)));
+    }
+    Ok(cohort.timelines)
 }

@@ -21,7 +21,7 @@ use crate::{models, output};
 pub struct Args {
     #[command(flatten)]
     data: DataArgs,
-    /// icu, lung-cancer, alzheimers, or a bundle's path
+    /// icu, lung-cancer, alzheimers, alzheimers-text, or a bundle's path
     #[arg(long, default_value = "icu")]
     model: String,
     /// The last moment that the model sees, inclusive [default: each patient's last event]
@@ -48,7 +48,7 @@ pub struct Args {
     /// Write bands, samples and notes as JSON, one patient a line
     #[arg(long, conflicts_with = "show")]
     json: bool,
-    /// How many trajectories to sample. The bands are exact, and need none
+    /// How many trajectories to sample. Only a text forecaster's bands depend on them
     #[arg(long, default_value_t = Request::default().samples, value_parser = clap::value_parser!(u32).range(1..))]
     samples: u32,
     #[arg(long, default_value_t = Request::default().seed)]
@@ -71,7 +71,8 @@ pub fn run(args: &Args) -> Result<()> {
         "--threshold needs --show chances"
     );
     let (device, bundle) = (args.device.open()?, models::open_kind(&args.model, Kind::Forecast)?);
-    let forecaster = Forecaster::load(&bundle, &device)?;
+    let forecaster = models::forecaster(&bundle, &device)?;
+    drop(bundle);
     let cohort = super::load(&args.data, &forecaster.schema().task)?.cohort;
     check_names(args, &forecaster, &cohort)?;
     models::announce(forecaster.card());
@@ -158,7 +159,9 @@ fn answers(
 ) -> Result<Vec<Answer>> {
     let at = args.at.as_deref().map(|at| timeline.clock.parse(at)).transpose().context("--at")?;
     let origin = timeline.moment(at).map_err(forecast::Error::from)?;
-    let sampled = args.json || matches!(args.show, Show::Samples | Show::Chances);
+    let sampled = forecaster.needs_samples()
+        || args.json
+        || matches!(args.show, Show::Samples | Show::Chances);
     let (samples, variables) = (if sampled { args.samples } else { 0 }, args.variables());
     let request =
         Request { at: Some(origin), horizon: args.horizon, variables, samples, seed: args.seed };

@@ -109,6 +109,10 @@ fn robustness(report: &Report) -> Result<Markup> {
             h2 { "Error by training-set size" }
             (chart(["training patients", "scaled MAE"], vec![line("models", &report.training_size)])?)
         }
+        @if let Some(chat) = &report.chat {
+            h2 { "The chat's explanations" }
+            p { (chat) }
+        }
         @if let Some(kept) = &report.correlations {
             @let points = |kind: usize| kept.pairs.iter().map(|pair| (pair[0], pair[kind])).collect();
             h2 { "Correlations between variables" }

@@ -74,7 +74,7 @@ fn extract(timeline: &Timeline, split_seed: u64, folder: &Path) -> Result<()> {
     });
     fs::create_dir_all(&folder)?;
     let clock =
-        if timeline.clock.is_dated() { Clock::Dates(DateStyle::ISO) } else { Clock::Numbers };
+        if timeline.clock.is_dated() { Clock::Dates(DateStyle::ISO) } else { timeline.clock };
     let mut file = csv::Writer::from_path(folder.join(format!("{patient}.csv")))?;
     for event in &timeline.events {
         if let Some(Source { class, label, code, specimen, flag, detail }) = prism::source(event) {

@@ -39,5 +39,5 @@ pub fn train(session: &Session) -> Result<()> {
     let (training, start) = Training::new(task, patients, session.from.as_ref())?;
     eprintln!("The vocabulary has {} tokens", training.vocabulary_size());
     let progress = session.fit(&start, training.recipe(), &training)?;
-    history::write(&session.folder(&start), &progress, by_epoch)
+    history::write(&session.folder(&start.header.card.name), &progress, by_epoch)
 }

@@ -1,5 +1,7 @@
 //! Runs the real binary in a scratch folder.
 
+#![allow(dead_code, reason = "each suite needs only some of it")]
+
 use std::path::PathBuf;
 use std::process::{Command, Output};
 
@@ -22,10 +24,25 @@ impl Scratch {
         std::fs::read_to_string(self.path(name)).unwrap()
     }
 
-    /// `wardcast` with these words, which hold no spaces.
+    /// Copies in a file, or a folder's files.
+    pub fn copy(&self, source: &str, name: &str) {
+        for entry in walkdir::WalkDir::new(source).into_iter().map(Result::unwrap) {
+            let below = entry.path().strip_prefix(source).unwrap();
+            let copy: PathBuf = self.path(name).join(below).components().collect();
+            std::fs::create_dir_all(copy.parent().unwrap()).unwrap();
+            if entry.file_type().is_file() {
+                std::fs::copy(entry.path(), copy).unwrap();
+            }
+        }
+    }
+
+    /// `wardcast` with these words, quoted as in a shell.
     pub fn command(&self, words: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_wardcast"));
-        command.args(words.split_whitespace()).current_dir(self.0.path());
+        command
+            .args(shlex::split(words).unwrap())
+            .current_dir(self.0.path())
+            .env("HF_HUB_OFFLINE", "1");
         command
     }
 

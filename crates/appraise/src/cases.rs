@@ -1,7 +1,6 @@
 //! The moments that are scored, and a model's answers at them.
 
-use forecast::{ANONYMOUS, Forecaster, Observations, Prediction, Schema, Task, Window};
-use protocol::forecast::Request;
+use forecast::{ANONYMOUS, Ask, Forecaster, Observations, Prediction, Schema, Task, Window};
 use rayon::prelude::*;
 use record::Timeline;
 
@@ -67,7 +66,8 @@ pub struct Question<'a> {
     /// The name of the anonymous variable, if that is the one asked about.
     pub anonymous: Option<&'a str>,
     pub steps: usize,
-    pub request: Request,
+    pub samples: u32,
+    pub seed: u64,
 }
 
 impl Question<'_> {
@@ -87,21 +87,11 @@ impl Question<'_> {
                 return Ok(None);
             }
             // Each case draws its own random numbers, or all would lean the same way.
-            let request = Request {
-                seed: decoder::key(self.request.seed, index as u64),
-                ..self.request.clone()
-            };
-            let limits = window.limits(self.anonymous);
-            Ok(Some(read(
-                case,
-                pollster::block_on(model.predict(
-                    &window,
-                    self.ids,
-                    limits,
-                    self.steps as i32,
-                    &request,
-                ))?,
-            )))
+            let seed = decoder::key(self.seed, index as u64);
+            let Self { ids, anonymous, samples, .. } = *self;
+            let ask =
+                Ask { window: &window, ids, anonymous, steps: self.steps as i32, samples, seed };
+            Ok(Some(read(case, pollster::block_on(model.predict(ask))?)))
         };
         cases.par_iter().enumerate().map_init(|| model.fork(), answer).collect()
     }

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use forecast::Prediction;
-use protocol::forecast::Request;
 
 use crate::cases::{Case, Question, cases, future};
 use crate::metrics::{OutlierFilter, correlation, mean};
@@ -74,8 +73,8 @@ fn cells(study: &Study, sets: &Sets) -> Result<Vec<Vec<Cell>>, Error> {
         };
         ids.iter().zip(answers).map(cells).collect()
     };
-    let request = Request { samples: SAMPLES as u32, seed: study.seed, ..Request::default() };
-    let question = Question { ids: &ids, anonymous: None, steps, request };
+    let samples = study.samples_for(study.model).max(SAMPLES as u32);
+    let question = Question { ids: &ids, anonymous: None, steps, samples, seed: study.seed };
     let cases = cases(study.task, schema, &sets.scored, None)?;
     let answers = question.ask(study.model, &cases, |_, _| {}, read)?;
     let filtered = |variable: usize| {

@@ -4,6 +4,7 @@
 //! and intervals and tests resample patients.
 
 mod baselines;
+mod calibration;
 mod cases;
 mod joint;
 mod metrics;
@@ -14,10 +15,14 @@ mod scoring;
 use std::collections::BTreeMap;
 
 use forecast::{Forecaster, Task};
+use protocol::forecast::Request;
 use record::{Split, Timeline};
 
+pub use calibration::calibrate;
+pub use cases::origins;
 pub use report::{
-    Calibration, Correlations, Curve, Method, Report, Scores, Subgroup, VariableReport,
+    Calibration, ChatAgreement, Correlations, Curve, Method, Report, Scores, Subgroup,
+    VariableReport,
 };
 
 /// What to score, and beside what.
@@ -27,13 +32,18 @@ pub struct Study<'a> {
     pub model: &'a Forecaster,
     /// Other models, by name.
     pub rivals: &'a [(String, Forecaster)],
+    /// The model itself under other conditions, by name.
+    pub variants: &'a [(String, Forecaster)],
     /// Forecasts made elsewhere, by name, as timelines.
     pub outside: &'a [(String, Vec<Timeline>)],
     pub split: Split,
+    /// Score only this many of its patients, drawn at random.
+    pub most_patients: Option<usize>,
     pub samples: u32,
     pub seed: u64,
-    /// Leaves out all that is slow: fitted baselines, samples, masking and correlations.
+    /// Leaves out all that is slow: fitted baselines, samples and masking.
     pub quick: bool,
+    pub correlations: bool,
 }
 
 /// Why a study could not be made.
@@ -56,11 +66,30 @@ pub enum Error {
 /// The patients of each set, and every patient's set by id.
 pub struct Sets {
     training: Vec<Timeline>,
-    scored: Vec<Timeline>,
+    pub scored: Vec<Timeline>,
     pub assignments: BTreeMap<String, (Split, Vec<String>)>,
 }
 
-impl Study<'_> {
+impl<'a> Study<'a> {
+    /// The model beside copy forward, on all patients of a set.
+    pub fn plain(task: &'a Task, model: &'a Forecaster, split: Split) -> Self {
+        let (rivals, variants, outside) = Default::default();
+        let Request { samples, seed, .. } = Request::default();
+        Self {
+            task,
+            model,
+            rivals,
+            variants,
+            outside,
+            split,
+            most_patients: None,
+            samples,
+            seed,
+            quick: true,
+            correlations: false,
+        }
+    }
+
     /// Divides a cohort as the task says, noting each patient's set and origins.
     pub fn divide(&self, timelines: Vec<Timeline>) -> Result<Sets, Error> {
         let mut sets =
@@ -80,7 +109,17 @@ impl Study<'_> {
         for set in [&mut sets.training, &mut sets.scored] {
             set.sort_by(|a, b| a.patient.cmp(&b.patient));
         }
+        if let Some(most) = self.most_patients {
+            let mut scored: Vec<_> = (0..).zip(sets.scored).collect();
+            scored.sort_by_key(|&(place, _)| decoder::key(0, place));
+            sets.scored = scored.into_iter().take(most).map(|(_, timeline)| timeline).collect();
+        }
         Ok(sets)
+    }
+
+    /// The samples that a model needs for its bands.
+    fn samples_for(&self, model: &Forecaster) -> u32 {
+        if model.needs_samples() { self.samples } else { 0 }
     }
 
     /// Runs the study. `stage` hears what is being worked on.
@@ -93,7 +132,7 @@ impl Study<'_> {
         });
         let variables = variables.collect::<Result<Vec<_>, _>>()?;
         let mut correlations = None;
-        if !self.quick {
+        if self.correlations {
             stage("correlations");
             correlations = joint::correlations(self, sets)?;
         }

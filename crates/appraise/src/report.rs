@@ -21,6 +21,33 @@ pub struct Report {
     /// The scaled MAE of the model and its rivals, by how many patients each learned from.
     pub training_size: Curve,
     pub correlations: Option<Correlations>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chat: Option<ChatAgreement>,
+}
+
+/// How often the variables that a chat calls most important are those that removing inputs finds.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct ChatAgreement {
+    pub patients: usize,
+    /// The share of patients for whom both put the same variable first.
+    pub same_first: f64,
+    /// The share of the computed first three that are among the chat's first three.
+    pub shared_of_three: f64,
+    /// What those two would be if the chat named inputs at random.
+    pub by_chance: [f64; 2],
+}
+
+impl std::fmt::Display for ChatAgreement {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let shares = [self.same_first, self.shared_of_three, self.by_chance[0], self.by_chance[1]];
+        let [first, three, first_by_chance, three_by_chance] = shares.map(|share| 100.0 * share);
+        write!(
+            f,
+            "For {first:.0}% of {} patients the chat puts first the input that ablation does, and it \
+             names {three:.0}% of the first three. Chance gives {first_by_chance:.0}% and {three_by_chance:.0}%.",
+            self.patients
+        )
+    }
 }
 
 pub type Curve = Vec<(f64, f64)>;
@@ -196,6 +223,7 @@ impl Report {
             methods,
             training_size,
             correlations,
+            chat: None,
         }
     }
 }

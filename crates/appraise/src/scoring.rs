@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use forecast::{Forecaster, Observations, Prediction, Window};
-use protocol::forecast::{Range, Request};
 use record::{Split, Timeline, catalogue};
 
 use crate::baselines::Problem;
@@ -104,12 +103,12 @@ impl Scored {
                 ("one variable at a time".into(), alone),
                 (format!("mean of {} samples", study.samples), sampled),
             ]);
-            masked = MASKED
-                .iter()
-                .map(|&share| Ok(bench.pairs(&bench.masked(share)?)))
-                .collect::<Result<_, Error>>()?;
+            masked.push(bench.pairs(&methods[0].1));
+            for &share in &MASKED[1..] {
+                masked.push(bench.pairs(&bench.masked(share)?));
+            }
         }
-        for (name, rival) in study.rivals {
+        for (name, rival) in study.rivals.iter().chain(study.variants) {
             methods.push((name.clone(), bench.ask(rival, 0, |_, _| {}, |_, own| medians(own))?));
         }
         for (name, timelines) in study.outside {
@@ -147,10 +146,15 @@ impl Bench<'_> {
             return Err(Error::OtherGrid(model.card().name.clone()));
         }
         let (id, anonymous) = identify(model.schema(), self.name);
-        let request = Request { samples, seed: self.study.seed, ..Request::default() };
-        let question = Question { ids: &[id], anonymous, steps: self.steps, request };
-        let cases = cases(task, model.schema(), &self.sets.scored, anonymous)?;
-        question.ask(model, &cases, edit, |case, answers| read(case, &answers[0]))
+        let (samples, seed) = (samples.max(self.study.samples_for(model)), self.study.seed);
+        let question = Question { ids: &[id], anonymous, steps: self.steps, samples, seed };
+        let is_own = std::ptr::eq(model.schema(), self.study.model.schema());
+        let theirs = (!is_own)
+            .then(|| cases(task, model.schema(), &self.sets.scored, anonymous))
+            .transpose()?;
+        question.ask(model, theirs.as_ref().unwrap_or(&self.cases), edit, |case, answers| {
+            read(case, &answers[0])
+        })
     }
 
     /// The model's medians, and how well its whole distributions fit.
@@ -200,6 +204,8 @@ impl Bench<'_> {
                 let patient = &self.sets.scored[case.patient];
                 let empty = patient.filtered(|_| false);
                 let given = by_patient.get(patient.patient.as_str()).copied().unwrap_or(&empty);
+                // Their numbers are on the patient's clock, whatever their header says.
+                let given = &Timeline { clock: patient.clock, ..given.clone() };
                 let given = Observations::new(schema, given, identify(schema, self.name).1)?;
                 let values = future(&given.window(schema, case.origin), self.id, self.steps);
                 match case.window.coming(self.id).find(|cell| {
@@ -221,7 +227,6 @@ impl Bench<'_> {
         let (entry, mut pairs) = (catalogue().get(self.name), Vec::new());
         for (index, (case, forecasts)) in self.cases.iter().zip(forecasts).enumerate() {
             let reference = entry.and_then(|entry| entry.reference(case.window.sex));
-            let reference = reference.map(|range| Range { low: range.low, high: range.high });
             for (step, truth) in future(&case.window, self.id, self.steps).into_iter().enumerate() {
                 let (truth, forecast) = (
                     self.filter.apply(truth),

@@ -1,22 +1,18 @@
 //! Reads and writes a bundle's bytes.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
-use half::f16;
-use safetensors::tensor::TensorView;
-use safetensors::{Dtype, SafeTensorError, SafeTensors};
+use safetensors::{SafeTensorError, SafeTensors};
 use serde::{Deserialize, Serialize};
 
-use crate::{Bundle, Int8Matrix, Matrix, Weight};
+use crate::tensors::{Views, read_all, with_views};
+use crate::{Bundle, Kind, Tensors};
 
 /// The newest format that this release writes and reads.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 /// The one metadata entry. A second would be written in a random order.
 const METADATA_KEY: &str = "wardcast";
-
-/// An int8 matrix keeps its row scales in a tensor with this suffix.
-const SCALES: &str = ":scales";
 
 /// Why a bundle could not be read or written.
 #[derive(Debug, thiserror::Error)]
@@ -33,7 +29,7 @@ pub enum Error {
     Altered,
     #[error("this bundle's header is unreadable: {0}")]
     Header(#[from] serde_json::Error),
-    #[error("this bundle's weight \"{0}\" has an unsupported type or shape")]
+    #[error("the weight \"{0}\" has an unsupported type or shape")]
     Weight(String),
 }
 
@@ -50,8 +46,6 @@ struct Envelope {
     header: String,
 }
 
-type Views<'a> = BTreeMap<String, TensorView<'a>>;
-
 impl Bundle {
     /// Reads a bundle and checks its hash. Nothing is allocated beyond what `bytes` holds.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
@@ -64,20 +58,17 @@ impl Bundle {
         }
         let envelope: Envelope = serde_json::from_str(entry)?;
         let views: Views = SafeTensors::deserialize(bytes)?.tensors().into_iter().collect();
-        if format == 0 || hash(&envelope.header, &views) != envelope.hash {
+        // A fuzzer cannot forge a hash, and has to reach what follows.
+        if format == 0 || (hash(&envelope.header, &views) != envelope.hash && !cfg!(fuzzing)) {
             return Err(Error::Altered);
         }
-        let weights = views.keys().filter(|name| !name.ends_with(SCALES)).map(|name| {
-            let weight = read_weight(name, &views).ok_or_else(|| Error::Weight(name.clone()))?;
-            Ok((name.clone(), weight))
-        });
-        let weights = weights.collect::<Result<_, Error>>()?;
-        Ok(Self { header: serde_json::from_str(&envelope.header)?, weights })
+        Ok(Self { header: serde_json::from_str(&envelope.header)?, weights: read_all(&views)? })
     }
 
     /// The file's bytes. Equal bundles give equal bytes.
     pub fn to_bytes(&self) -> Result<Vec<u8>, Error> {
-        self.with_views(|header, views| {
+        let header = serde_json::to_string(&self.header)?;
+        with_views(&self.weights, |views| {
             let envelope = Envelope { format: FORMAT_VERSION, hash: hash(&header, &views), header };
             let entry = (METADATA_KEY.to_owned(), serde_json::to_string(&envelope)?);
             Ok(safetensors::serialize(views, Some(HashMap::from([entry])))?)
@@ -86,34 +77,33 @@ impl Bundle {
 
     /// The hash that identifies this bundle's content.
     pub fn hash(&self) -> Result<String, Error> {
-        self.with_views(|header, views| Ok(hash(&header, &views)))
+        let header = serde_json::to_string(&self.header)?;
+        with_views(&self.weights, |views| Ok(hash(&header, &views)))
     }
+}
 
-    fn with_views<T>(
-        &self,
-        finish: impl FnOnce(String, Views) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        let narrow = |weight: &Weight| match weight {
-            Weight::F16(matrix) => matrix.values.iter().copied().map(f16::from_f32).collect(),
-            _ => Vec::new(),
-        };
-        let halves: Vec<Vec<f16>> = self.weights.values().map(narrow).collect();
-        let mut views = Views::new();
-        for ((name, weight), halves) in self.weights.iter().zip(&halves) {
-            let (dtype, data) = match weight {
-                Weight::F32(matrix) => (Dtype::F32, bytemuck::cast_slice(&matrix.values)),
-                Weight::F16(_) => (Dtype::F16, bytemuck::cast_slice(halves)),
-                Weight::Int8(Int8Matrix { values, scales, .. }) => {
-                    let data = bytemuck::cast_slice(scales);
-                    let view = TensorView::new(Dtype::F32, vec![scales.len()], data)?;
-                    views.insert(format!("{name}{SCALES}"), view);
-                    (Dtype::I8, bytemuck::cast_slice(values))
-                }
-            };
-            views.insert(name.clone(), TensorView::new(dtype, weight.shape().to_vec(), data)?);
+impl Kind {
+    /// The kind that a file claims to be. `read` gives a range of its bytes, or as many as there are.
+    pub fn peek(read: impl Fn(u32, u32) -> Vec<u8>) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Start {
+            #[serde(rename = "__metadata__")]
+            metadata: HashMap<String, String>,
         }
-        finish(serde_json::to_string(&self.header)?, views)
+        #[derive(Deserialize)]
+        struct Head {
+            kind: Kind,
+        }
+        let length = u32::try_from(u64::from_le_bytes(read(0, 8).try_into().ok()?)).ok()?;
+        let start: Start = serde_json::from_slice(&read(8, length.checked_add(8)?)).ok()?;
+        let envelope: Envelope = serde_json::from_str(start.metadata.get(METADATA_KEY)?).ok()?;
+        Some(serde_json::from_str::<Head>(&envelope.header).ok()?.kind)
     }
+}
+
+/// A hash of weights alone.
+pub fn fingerprint(weights: &Tensors) -> Result<String, Error> {
+    with_views(weights, |views| Ok(hash("", &views)))
 }
 
 fn hash(header: &str, views: &Views) -> String {
@@ -125,29 +115,4 @@ fn hash(header: &str, views: &Views) -> String {
         hasher.update(view.data());
     }
     hasher.finalize().to_hex().to_string()
-}
-
-fn read_weight(name: &str, views: &Views) -> Option<Weight> {
-    let view = views.get(name)?;
-    let &[rows, columns] = view.shape() else { return None };
-    match view.dtype() {
-        Dtype::F32 => Some(Weight::F32(Matrix::new(rows, columns, elements(view)))),
-        Dtype::F16 => {
-            let values = elements::<f16>(view).into_iter().map(f16::to_f32).collect();
-            Some(Weight::F16(Matrix::new(rows, columns, values)))
-        }
-        Dtype::I8 => {
-            let scales = views.get(&format!("{name}{SCALES}"))?;
-            (scales.dtype() == Dtype::F32 && scales.shape() == [rows]).then(|| {
-                let (values, scales) = (elements(view), elements(scales));
-                Weight::Int8(Int8Matrix { columns, values, scales })
-            })
-        }
-        _ => None,
-    }
-}
-
-/// Copies a tensor's elements, which need not be aligned in the file.
-fn elements<T: bytemuck::Pod>(view: &TensorView) -> Vec<T> {
-    view.data().chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned).collect()
 }

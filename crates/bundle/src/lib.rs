@@ -4,20 +4,27 @@
 //! weights under one content hash, so the two cannot get out of step.
 
 mod file;
+mod int4;
+mod tensors;
 mod weight;
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub use file::{Error, FORMAT_VERSION};
+pub use file::{Error, FORMAT_VERSION, fingerprint};
+pub use int4::Int4Matrix;
+pub use tensors::read_floats;
 pub use weight::{Int8Matrix, Matrix, Precision, Weight};
+
+/// Matrices by name.
+pub type Tensors = BTreeMap<String, Weight>;
 
 /// A model, as it is stored.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Bundle {
     pub header: Header,
-    pub weights: BTreeMap<String, Weight>,
+    pub weights: Tensors,
 }
 
 /// Everything in a bundle but its weights.
@@ -42,6 +49,8 @@ pub enum Kind {
     Pathway,
     /// Trajectories of measured values.
     Forecast,
+    /// The same, written as text by a language model.
+    TextForecast,
 }
 
 /// What a reader should know before trusting a model.

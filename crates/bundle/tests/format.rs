@@ -17,7 +17,7 @@ fn sample() -> Bundle {
     };
     let (config, task) = (json!({"layers": 1}), json!({"bins": [0.1, 2.5]}));
     let header = Header { kind: Kind::Forecast, card, config, task, progress: json!(null) };
-    let weights = [Precision::F32, Precision::F16, Precision::Int8]
+    let weights = [Precision::F32, Precision::F16, Precision::Int8, Precision::Int4]
         .map(|precision| (format!("{precision:?}"), weight().at(precision)));
     Bundle { header, weights: weights.into() }
 }
@@ -45,6 +45,30 @@ fn int8_is_within_half_a_step_and_keeps_zero_rows() {
 }
 
 #[test]
+fn int4_is_within_a_tenth_of_bell_shaped_weights_at_any_width() {
+    let bell =
+        |seed: usize| (0..6).map(|term| ((seed * 6 + term) as f32).powi(2).sin()).sum::<f32>();
+    for columns in [1, 16, 37, 300] {
+        let exact =
+            Matrix::from_fn(9, columns, |row, at| f32::from(row > 0) * bell(row * 300 + at));
+        let rounded = Weight::F32(exact.clone()).at(Precision::Int4).widened().into_owned();
+        let squares = |values: &mut dyn Iterator<Item = f32>| values.map(|v| v * v).sum::<f32>();
+        let missed = squares(&mut exact.values.iter().zip(&rounded.values).map(|(a, b)| a - b));
+        assert!(missed < 0.01 * squares(&mut exact.values.iter().copied()), "{columns} columns");
+        assert!(rounded.row(0).iter().all(|&value| value == 0.0));
+    }
+}
+
+#[test]
+fn the_kind_is_read_from_the_start_of_the_file() {
+    let peek = |bytes: &[u8]| {
+        Kind::peek(|from, to| bytes.iter().take(to as usize).skip(from as usize).copied().collect())
+    };
+    assert_eq!(peek(&sample().to_bytes().unwrap()), Some(Kind::Forecast));
+    assert_eq!([peek(b""), peek(b"patient,time,variable,value")], [None; 2]);
+}
+
+#[test]
 fn every_truncation_is_refused() {
     let bytes = sample().to_bytes().unwrap();
     for length in 0..bytes.len() {
@@ -69,7 +93,7 @@ fn no_changed_bit_gives_another_model() {
 fn each_refusal_names_its_cause() {
     let bytes = sample().to_bytes().unwrap();
     let cases = [
-        (replaced(&bytes, r#"format\":1"#, r#"format\":7"#), "has format 7"),
+        (replaced(&bytes, r#"format\":2"#, r#"format\":7"#), "has format 7"),
         (replaced(&bytes, "tiny", "tony"), "hash does not match"),
         (replaced(&bytes, "wardcast", "somebody"), "not a Wardcast bundle"),
         ([&u64::MAX.to_le_bytes(), &bytes[8..]].concat(), "not a whole model file"),

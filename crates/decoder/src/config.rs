@@ -6,7 +6,7 @@ use crate::Error;
 use crate::ops::{Activation, Heads};
 
 /// The longest context that a configuration may ask for, which bounds the cache.
-const MOST_POSITIONS: usize = 32_768;
+pub const MOST_POSITIONS: usize = 32_768;
 
 /// The shape of a decoder.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,6 +24,15 @@ pub struct Config {
     /// A position's input is the sum of one embedding from each field.
     pub fields: Vec<Field>,
     pub outputs: Vec<Output>,
+    /// A head's width, where that is not `width / heads`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub head_size: Option<usize>,
+    /// For models stretched to long contexts: what each rotary pair's rate is divided by.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rope_slowing: Vec<f32>,
+    /// If set, the weights are only a LoRA adapter of this rank, for a base of this shape.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lora_rank: Option<usize>,
 }
 
 /// The two published layouts.
@@ -95,6 +104,9 @@ impl Config {
             norm_eps: 1e-5,
             fields: vec![Field::new("token", vocabulary)],
             outputs: vec![Output::new("token", vocabulary, Readout::Tied(0))],
+            head_size: None,
+            rope_slowing: Vec::new(),
+            lora_rank: None,
         }
     }
 
@@ -111,8 +123,16 @@ impl Config {
         let sizes = [self.layers, self.width, self.heads, self.kv_heads, self.hidden];
         require(sizes.iter().all(|size| (1..=65_536).contains(size)), "a size is zero or huge")?;
         require((1..=MOST_POSITIONS).contains(&self.positions), "positions must be 1 to 32,768")?;
-        require(self.width.is_multiple_of(2 * self.heads), "width must be even for each head")?;
-        require(self.width / self.heads <= 128, "a head may be at most 128 wide")?;
+        let head = self.attention().size;
+        let divides = self.head_size.is_some() || self.width.is_multiple_of(self.heads);
+        require(divides && head > 0 && head.is_multiple_of(2), "width must be even for each head")?;
+        require(head <= 128, "a head may be at most 128 wide")?;
+        require(self.rope_slowing.iter().all(|&by| by > 0.0), "a rotary rate is not positive")?;
+        let adaptable = |rank| self.family != Family::Gpt2 && (1..=1024).contains(&rank);
+        require(
+            self.lora_rank.is_none_or(adaptable),
+            "LoRA needs a Llama and a rank of 1 to 1,024",
+        )?;
         require(self.heads.is_multiple_of(self.kv_heads), "kv_heads must divide heads")?;
         require(!self.fields.is_empty() && !self.outputs.is_empty(), "no fields or no outputs")?;
         let tables = self.fields.iter().map(|field| (field.size, field.curves));
@@ -140,7 +160,20 @@ impl Config {
     }
 
     pub fn attention(&self) -> Heads {
-        Heads { queries: self.heads, keys: self.kv_heads, size: self.width / self.heads }
+        let size = self.head_size.unwrap_or(self.width / self.heads);
+        Heads { queries: self.heads, keys: self.kv_heads, size }
+    }
+
+    /// What one position's keys and values take.
+    pub(crate) fn cache_bytes(&self) -> usize {
+        let Heads { keys, size, .. } = self.attention();
+        (self.layers * keys).saturating_mul(2 * size * size_of::<f32>())
+    }
+
+    /// How many continuations of `steps` positions fit in `bytes` of cache, and at least one.
+    pub(crate) fn samples_within(&self, bytes: usize, steps: usize) -> usize {
+        // Caches round a sample's steps up to whole panels.
+        (bytes / self.cache_bytes() / (steps + 31)).max(1)
     }
 
     pub(crate) fn activation(&self) -> Activation {
@@ -154,8 +187,11 @@ impl Config {
     pub fn turns(&self, times: &[f32]) -> Vec<f32> {
         let Family::Llama { rope_base } = self.family else { return Vec::new() };
         let size = self.attention().size;
-        let rates: Vec<f32> =
-            (0..size / 2).map(|pair| rope_base.powf(-2.0 * pair as f32 / size as f32)).collect();
+        let rate = |pair: usize| {
+            rope_base.powf(-2.0 * pair as f32 / size as f32)
+                / self.rope_slowing.get(pair).unwrap_or(&1.0)
+        };
+        let rates: Vec<f32> = (0..size / 2).map(rate).collect();
         let mut turns = Vec::with_capacity(times.len() * size);
         for (row, time) in times.iter().enumerate() {
             if row > 0 && times[row - 1] == *time {

@@ -56,6 +56,9 @@ pub struct Recipe {
     /// Steps between validations. The last step is always validated.
     pub validate_every: usize,
     pub seed: u64,
+    /// Multiply in bf16 on a GPU that has it, and hold an adapter's base in int8 on the CPU.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub mixed_precision: bool,
 }
 
 impl Default for Recipe {
@@ -71,6 +74,7 @@ impl Default for Recipe {
             dropout: 0.0,
             validate_every: 100,
             seed: 0,
+            mixed_precision: false,
         }
     }
 }
@@ -92,6 +96,8 @@ pub enum Schedule {
     Constant,
     /// Up over the first 2% of the steps, then down to zero.
     Linear,
+    /// Up over the first 10% of the steps, then down to zero along a cosine.
+    Cosine,
 }
 
 impl Recipe {
@@ -102,6 +108,11 @@ impl Recipe {
             Schedule::Constant => self.learning_rate,
             Schedule::Linear => {
                 self.learning_rate * ((step + 1.0) / (0.02 * steps)).min(1.0) * (1.0 - step / steps)
+            }
+            Schedule::Cosine => {
+                let warm = (0.1 * steps).ceil();
+                let angle = std::f32::consts::PI * (step - warm).max(0.0) / (steps - warm).max(1.0);
+                self.learning_rate * ((step + 1.0) / warm).min(1.0) * (1.0 + angle.cos()) / 2.0
             }
         }
     }

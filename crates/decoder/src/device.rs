@@ -19,7 +19,6 @@ pub enum Device {
 #[derive(Clone, Debug)]
 pub struct Gpu {
     name: String,
-    software: bool,
     device: wgpu::Device,
     burn: WgpuDevice,
 }
@@ -106,16 +105,12 @@ impl Gpu {
         let setup =
             WgpuSetup { instance, adapter, device: device.clone(), queue, backend: info.backend };
         let burn = burn_wgpu::init_device(setup, RuntimeOptions::default());
-        Ok(Self { name: info.name, software, device, burn })
+        Ok(Self { name: info.name, device, burn })
     }
 
     /// The adapter's name, which a browser may withhold.
     pub fn name(&self) -> &str {
         &self.name
-    }
-
-    pub fn is_software(&self) -> bool {
-        self.software
     }
 
     /// Calls `report` with the cause if the device is lost or rejects a command. Results from

@@ -6,36 +6,42 @@ use std::sync::Arc;
 use bundle::{Bundle, Matrix, Weight};
 use burn_flex::{Flex, FlexDevice};
 
-use crate::network::{Context, Network, Parameters, Weights};
+use crate::network::{Context, Network, Weights};
 use crate::ops::{Activation, Cache, CacheShape, Ids, Inference, Keep, Pass, Rows, Sampler, Wave};
 use crate::ops::{download, upload};
+use crate::tuning::{Parameters, Tuning};
 use crate::weights::{Role, Slot};
 use crate::{Config, Error, NONE, Query, Rollout, Sample, Sequence, Source};
 
 /// The most that a wave's keys and values may take. One layer's share always fits a default
 /// WebGPU binding, and the whole leaves room in 512 MiB of wasm memory.
-const WAVE_BYTES: usize = 128 << 20;
+pub(crate) const WAVE_BYTES: usize = 128 << 20;
 
 /// Beyond this, a larger wave is no faster, and its logits crowd the cache.
 const WAVE_SAMPLES: usize = 256;
 
 /// Rows a pass. It bounds the activations and keeps each GPU submission short.
-const PASS_ROWS: usize = 256;
+pub(crate) const PASS_ROWS: usize = 256;
+
+/// What the prompt's keys and values may take at first. A longer prompt gets more.
+const PROMPT_BYTES: usize = 32 << 20;
 
 /// Says whether a sample has finished, given the classes that it has drawn.
 pub(crate) type Stop<'a> = Option<&'a dyn Fn(&[u32]) -> bool>;
 
 pub(crate) struct Engine<B: Inference> {
-    config: Arc<Config>,
-    network: Arc<Network<B, B::Packed>>,
+    pub config: Arc<Config>,
+    pub network: Arc<Network<B, B::Packed>>,
     device: B::Device,
-    cache: Cached<B>,
+    pub cache: Cached<B>,
+    /// How many positions of a prompt the cache has room for.
+    room: usize,
     /// The positions whose keys and values the cache holds.
-    prompt: Sequence,
+    pub prompt: Sequence,
 }
 
-struct Cached<B: Inference> {
-    store: B::Cache,
+pub(crate) struct Cached<B: Inference> {
+    pub store: B::Cache,
     /// While this is set, it collects each layer's queries, keys and values.
     seen: Option<Vec<Rows<B>>>,
 }
@@ -61,10 +67,14 @@ impl<B: Inference> Engine<B> {
     }
 
     fn around(config: Arc<Config>, network: Arc<Network<B, B::Packed>>, device: B::Device) -> Self {
-        let (layers, heads, positions) = (config.layers, config.attention(), config.positions);
-        let store = B::Cache::new(CacheShape { layers, heads, positions }, &device);
-        let cache = Cached { store, seen: None };
-        Self { prompt: Sequence::new(config.fields.len()), config, network, device, cache }
+        let room = (PROMPT_BYTES / config.cache_bytes()).clamp(1, config.positions);
+        let cache = Cached { store: Self::store(&config, room, &device), seen: None };
+        Self { prompt: Sequence::new(config.fields.len()), config, network, device, cache, room }
+    }
+
+    fn store(config: &Config, positions: usize, device: &B::Device) -> B::Cache {
+        let (layers, heads) = (config.layers, config.attention());
+        B::Cache::new(CacheShape { layers, heads, positions }, device)
     }
 
     pub fn forget(&mut self) {
@@ -73,7 +83,12 @@ impl<B: Inference> Engine<B> {
 
     /// Puts `sequence` in the cache, and returns the hidden states of its rows from `from` on,
     /// in pieces. Positions before `from` that are cached already cost nothing.
-    fn run(&mut self, sequence: &Sequence, from: usize) -> Result<Vec<Rows<B>>, Error> {
+    pub fn run(&mut self, sequence: &Sequence, from: usize) -> Result<Vec<Rows<B>>, Error> {
+        if (self.room + 1..=self.config.positions).contains(&sequence.positions()) {
+            self.room = (2 * sequence.positions()).min(self.config.positions);
+            self.cache.store = Self::store(&self.config, self.room, &self.device);
+            self.forget();
+        }
         let first = sequence.shared_with(&self.prompt).min(from);
         // Cutting first keeps `prompt` true if a pass fails.
         self.prompt.truncate(first);
@@ -147,10 +162,7 @@ impl<B: Inference> Engine<B> {
     ) -> Result<Vec<Sample>, Error> {
         let inputs = self.step_inputs(prompt.positions(), rollout)?;
         self.run(prompt, prompt.len())?;
-        let heads = self.config.attention();
-        // Caches round a sample's steps up to whole panels.
-        let floats = self.config.layers * 2 * heads.keys * heads.size * (rollout.steps.len() + 31);
-        let most = (WAVE_BYTES / (4 * floats)).clamp(1, WAVE_SAMPLES);
+        let most = self.config.samples_within(WAVE_BYTES, rollout.steps.len()).min(WAVE_SAMPLES);
         let size = samples.len().div_ceil(samples.len().div_ceil(most).max(1)).max(1);
         let mut finished = Vec::with_capacity(samples.len());
         for first in samples.clone().step_by(size) {
@@ -216,7 +228,10 @@ impl<B: Inference> Engine<B> {
                 self.cache.store.begin(Pass {
                     visible: vec![self.prompt.len() as u32; live.len()],
                     turns: self.config.turns(&vec![rollout.steps[step].time; live.len()]),
-                    keep: Keep::Samples { samples: live.clone(), step },
+                    keep: Keep::Samples {
+                        places: live.iter().map(|&sample| [sample, step as u32]).collect(),
+                        copies: Vec::new(),
+                    },
                 });
                 let x = sampler.embed(self.network.table.clone(), step, &live);
                 let hidden = self.network.hidden(x, &mut self.cache, None);
@@ -242,7 +257,7 @@ impl<B: Inference> Engine<B> {
     }
 }
 
-fn stack(columns: usize, pieces: impl Iterator<Item = Matrix>) -> Matrix {
+pub(crate) fn stack(columns: usize, pieces: impl Iterator<Item = Matrix>) -> Matrix {
     let values = pieces.map(|piece| piece.values).reduce(|mut whole, piece| {
         whole.extend(piece);
         whole
@@ -265,7 +280,7 @@ impl<B: Inference> Stored<'_, B> {
             return stored;
         }
         let curves = Parameters::<Flex>::from([(slot.name.clone(), upload(stored, &FlexDevice))]);
-        download(curves.stacked(std::slice::from_ref(slot)))
+        download(Tuning::whole(curves).stacked(std::slice::from_ref(slot)))
     }
 }
 

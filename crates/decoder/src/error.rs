@@ -9,6 +9,8 @@ pub enum Error {
     Config(&'static str),
     #[error("the weight \"{0}\" is missing, not finite, or not of the configured shape")]
     Weight(String),
+    #[error("this is only an adapter: `wardcast export` joins it to its base model")]
+    Adapter,
     #[error("{needed} positions are needed, and the model has {limit}")]
     TooLong { needed: usize, limit: usize },
     #[error("an input does not fit the model's field \"{0}\"")]

@@ -4,6 +4,7 @@
 //! continues them on a [`Device`]. Only the trainer needs [`network`] and [`ops`], where Burn's
 //! types show.
 
+mod branches;
 mod config;
 mod cpu;
 mod curriculum;
@@ -18,16 +19,18 @@ mod sequence;
 
 pub mod network;
 pub mod ops;
+pub mod tuning;
 pub mod weights;
 pub mod workload;
 
+pub use branches::Shoot;
 pub use bundle::Matrix;
-pub use config::{Config, Family, Field, Output, Readout};
+pub use config::{Config, Family, Field, MOST_POSITIONS, Output, Readout};
 pub use curriculum::{Curriculum, Example, Optimizer, Recipe, Schedule, Target};
 pub use device::{Device, Gpu};
 pub use error::Error;
 pub use gpu::{Cube, Work, gpu_work};
 pub use model::{Model, Query, softmax};
-pub use random::key;
+pub use random::{key, stratified};
 pub use rollout::{Choice, Rollout, Sample, Source, Step};
 pub use sequence::{NONE, Sequence};

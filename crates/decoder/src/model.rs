@@ -9,7 +9,7 @@ use burn_flex::{Flex, FlexDevice};
 use crate::engine::Engine;
 use crate::gpu::Cube;
 use crate::weights::checked_config;
-use crate::{Config, Device, Error, Rollout, Sample, Sequence};
+use crate::{Config, Device, Error, Rollout, Sample, Sequence, Shoot};
 
 /// A request for the logits of a sequence's last rows.
 #[derive(Clone, Copy, Debug)]
@@ -52,6 +52,9 @@ impl Model {
     /// Packs a bundle's weights for `device`.
     pub fn load(bundle: &Bundle, device: &Device) -> Result<Self, Error> {
         let config = Arc::new(checked_config(bundle)?);
+        if config.lora_rank.is_some() {
+            return Err(Error::Adapter);
+        }
         let shared = config.clone();
         let engine = match device {
             Device::Cpu => AnyEngine::Cpu(Engine::new(shared, bundle, FlexDevice)),
@@ -106,6 +109,17 @@ impl Model {
     /// Where the last row of `sequence` looks: for each layer, `[heads, visible positions]`.
     pub async fn attention(&mut self, sequence: &Sequence) -> Result<Vec<Matrix>, Error> {
         on_engine!(&mut self.engine, |engine| engine.attention(sequence).await)
+    }
+
+    /// Starts `count` empty branches after `prompt`, with room for `length` tokens each. The model
+    /// must be a rotary one with one field.
+    pub fn branch(&mut self, prompt: &Sequence, count: usize, length: usize) -> Result<(), Error> {
+        on_engine!(&mut self.engine, |engine| engine.branch(prompt, count, length))
+    }
+
+    /// Grows branches within their room, and returns the final hidden state at each shoot's end.
+    pub async fn grow(&mut self, shoots: &[Shoot<'_>]) -> Result<Matrix, Error> {
+        on_engine!(&mut self.engine, |engine| engine.grow(shoots).await)
     }
 
     /// Runs `rollout` after `prompt`, once for each sample number.

@@ -6,13 +6,9 @@
 //!   [`Context`]: packed examples in training, and a cache in sampling.
 //! - Linear layers are generic, so they may be trainable or packed.
 
-use std::collections::BTreeMap;
-
-use burn_tensor::Tensor;
-
 use crate::Config;
-use crate::ops::{Activation, Ids, Layers, Rows, upload};
-use crate::weights::{Affine, Role, Slot, curve_basis};
+use crate::ops::{Activation, Ids, Layers, Rows};
+use crate::weights::{Affine, Slot};
 
 /// A linear layer, with its activation or its residual connection fused in.
 pub trait Linear<B: Layers> {
@@ -123,69 +119,39 @@ impl<B: Layers, L: Linear<B>> Network<B, L> {
         context: &mut impl Context<B>,
         wanted: Option<&Ids>,
     ) -> Rows<B> {
-        let mut x = context.enter(embeddings);
-        for (layer, block) in self.blocks.iter().enumerate() {
-            let qkv = block.qkv.apply(block.attention_norm.apply(x.clone()), None);
-            let mut attended = context.attend(layer, qkv);
-            if let Some(wanted) = wanted.filter(|_| layer + 1 == self.blocks.len()) {
-                (x, attended) = (B::gather(x, wanted), B::gather(attended, wanted));
-            }
-            x = context.branch(&block.out, attended, x);
-            let inner = block.up.apply(block.feed_norm.apply(x.clone()), None);
-            x = context.branch(&block.down, inner, x);
+        let (mut x, layers) = (context.enter(embeddings), self.blocks.len());
+        for layer in 0..layers {
+            x = self.block(layer, x, context, wanted.filter(|_| layer + 1 == layers));
         }
+        self.finish(x)
+    }
+
+    /// Takes the residual stream through one block, which keeps only the `wanted` rows.
+    pub fn block(
+        &self,
+        layer: usize,
+        mut x: Rows<B>,
+        context: &mut impl Context<B>,
+        wanted: Option<&Ids>,
+    ) -> Rows<B> {
+        let block = &self.blocks[layer];
+        let qkv = block.qkv.apply(block.attention_norm.apply(x.clone()), None);
+        let mut attended = context.attend(layer, qkv);
+        if let Some(wanted) = wanted {
+            (x, attended) = (B::gather(x, wanted), B::gather(attended, wanted));
+        }
+        x = context.branch(&block.out, attended, x);
+        let inner = block.up.apply(block.feed_norm.apply(x.clone()), None);
+        context.branch(&block.down, inner, x)
+    }
+
+    /// The residual stream after the last block, to final hidden states.
+    pub fn finish(&self, x: Rows<B>) -> Rows<B> {
         self.norm.apply(x)
     }
 
     /// Hidden states `[rows, width]` to one output's logits `[rows, classes]`.
     pub fn logits(&self, hidden: Rows<B>, output: usize) -> Rows<B> {
         self.outputs[output].apply(hidden, None)
-    }
-}
-
-/// A linear layer whose weights can learn.
-pub struct Dense<B: Layers> {
-    weight: Rows<B>,
-    bias: Option<Rows<B>>,
-    activation: Option<Activation>,
-}
-
-impl<B: Layers> Linear<B> for Dense<B> {
-    fn apply(&self, x: Rows<B>, residual: Option<Rows<B>>) -> Rows<B> {
-        let y = B::project(x, self.weight.clone(), self.bias.clone(), residual);
-        match self.activation {
-            Some(activation) => B::activate(y, activation),
-            None => y,
-        }
-    }
-}
-
-/// Trainable weights, by slot name.
-pub type Parameters<B> = BTreeMap<String, Rows<B>>;
-
-impl<B: Layers> Weights<B> for Parameters<B> {
-    type Linear = Dense<B>;
-
-    fn stacked(&self, slots: &[Slot]) -> Rows<B> {
-        let matrix = |slot: &Slot| {
-            let weight = self[&slot.name].clone();
-            let Role::Curves(size) = slot.role else { return weight };
-            let basis = upload(curve_basis(size, slot.shape[0]), &weight.device());
-            B::project(basis, weight.transpose(), None, None)
-        };
-        match slots {
-            [slot] => matrix(slot),
-            _ => Tensor::cat(slots.iter().map(matrix).collect(), 0),
-        }
-    }
-
-    fn linear(
-        &self,
-        weight: &Slot,
-        bias: Option<&Slot>,
-        activation: Option<Activation>,
-    ) -> Dense<B> {
-        let bias = bias.map(|bias| self[&bias.name].clone());
-        Dense { weight: self.stacked(std::slice::from_ref(weight)), bias, activation }
     }
 }

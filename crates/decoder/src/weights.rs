@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use bundle::{Bundle, Card, Header, Kind, Matrix, Precision, Weight};
+use bundle::{Bundle, Card, Header, Kind, Matrix, Precision, Tensors, Weight};
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 
@@ -19,6 +19,8 @@ pub enum Role {
     Matrix,
     /// A layer's matrix that writes into the residual stream.
     Residual,
+    /// The second factor of a LoRA update, which starts at zero.
+    Update,
     Gain,
     Bias,
 }
@@ -29,6 +31,21 @@ pub struct Slot {
     pub name: String,
     pub shape: [usize; 2],
     pub role: Role,
+}
+
+impl Slot {
+    /// Whether this is one of a block's matrices.
+    pub fn is_layer(&self) -> bool {
+        matches!(self.role, Role::Matrix | Role::Residual | Role::Update)
+    }
+
+    /// The two factors of a layer's LoRA update, in the order in which they are applied.
+    pub(crate) fn factors(&self, rank: usize) -> Option<[Self; 2]> {
+        let [outputs, inputs] = self.shape;
+        let factors = [("a", [rank, inputs], Role::Matrix), ("b", [outputs, rank], Role::Update)];
+        let slot = |(end, shape, role)| Self { name: format!("{}.{end}", self.name), shape, role };
+        self.is_layer().then(|| factors.map(slot))
+    }
 }
 
 /// A matrix or a gain, and the bias that goes with it in GPT-2.
@@ -67,7 +84,7 @@ impl Config {
         [
             ("attention_norm", [1, width], Role::Gain),
             ("qkv", [self.attention().qkv_width(), width], Role::Matrix),
-            ("out", [width, width], Role::Residual),
+            ("out", [width, self.attention().width()], Role::Residual),
             ("feed_norm", [1, width], Role::Gain),
             ("up", [hidden * self.activation().inputs(), width], Role::Matrix),
             ("down", [width, hidden], Role::Residual),
@@ -79,7 +96,7 @@ impl Config {
         self.affine("norm", [1, self.width], Role::Gain)
     }
 
-    pub(crate) fn output_slot(&self, index: usize) -> Slot {
+    pub fn output_slot(&self, index: usize) -> Slot {
         let output = &self.outputs[index];
         let name = format!("outputs.{}", output.name);
         match output.readout {
@@ -91,6 +108,13 @@ impl Config {
 
     /// Every weight, once.
     pub fn slots(&self) -> Vec<Slot> {
+        let whole = self.whole_slots();
+        let Some(rank) = self.lora_rank else { return whole };
+        whole.iter().filter_map(|slot| slot.factors(rank)).flatten().collect()
+    }
+
+    /// The weights of the whole model, even if this is an adapter's configuration.
+    pub fn whole_slots(&self) -> Vec<Slot> {
         let mut slots = self.table_slots();
         let blocks = (0..self.layers).flat_map(|layer| self.block_slots(layer));
         for Affine { weight, bias } in blocks.chain([self.final_norm_slots()]) {
@@ -133,7 +157,7 @@ pub fn untrained(
             let noise = 0.02 * random.sample::<f32, _>(StandardNormal);
             match role {
                 Role::Gain => 1.0,
-                Role::Bias => 0.0,
+                Role::Bias | Role::Update => 0.0,
                 Role::Residual => noise / (2.0 * config.layers as f32).sqrt(),
                 Role::Table | Role::Curves(_) | Role::Matrix => noise,
             }
@@ -161,25 +185,28 @@ pub fn inherit(new: &mut Bundle, old: &Bundle) -> Result<(), Error> {
 /// A bundle's configuration, once its weights are known to match it.
 pub fn checked_config(bundle: &Bundle) -> Result<Config, Error> {
     let config = Config::of(&bundle.header)?;
-    let finite = |weight: &Weight| match weight {
-        Weight::F32(matrix) | Weight::F16(matrix) => matrix.values.iter().all(|v| v.is_finite()),
-        Weight::Int8(matrix) => matrix.scales.iter().all(|scale| scale.is_finite()),
-    };
-    for slot in config.slots() {
-        match bundle.weights.get(&slot.name) {
-            Some(weight) if weight.shape() == slot.shape && finite(weight) => {}
-            _ => return Err(Error::Weight(slot.name)),
-        }
-    }
+    check(config.slots(), &bundle.weights)?;
     Ok(config)
 }
 
+/// Refuses weights that do not fill `slots`.
+pub fn check(slots: Vec<Slot>, weights: &Tensors) -> Result<(), Error> {
+    slots.into_iter().try_for_each(|slot| match weights.get(&slot.name) {
+        Some(weight) if weight.shape() == slot.shape && weight.is_finite() => Ok(()),
+        _ => Err(Error::Weight(slot.name)),
+    })
+}
+
 /// The model in a checkpoint, without the trainer's state, and with its large matrices rounded.
+/// Tables are the first to suffer from rounding, so they keep at least eight bits.
 pub fn export(checkpoint: &Bundle, precision: Precision) -> Result<Bundle, Error> {
     let weights = checked_config(checkpoint)?.slots().into_iter().map(|slot| {
-        let large = matches!(slot.role, Role::Table | Role::Matrix | Role::Residual);
-        let weight =
-            checkpoint.weights[&slot.name].at(if large { precision } else { Precision::F32 });
+        let own = match slot.role {
+            Role::Table if precision == Precision::Int4 => Precision::Int8,
+            Role::Table | Role::Matrix | Role::Residual | Role::Update => precision,
+            Role::Curves(_) | Role::Gain | Role::Bias => Precision::F32,
+        };
+        let weight = checkpoint.weights[&slot.name].at(own);
         (slot.name, weight)
     });
     let header = Header { progress: serde_json::Value::Null, ..checkpoint.header.clone() };

@@ -97,6 +97,7 @@ impl Tally<'_> {
             decimals: decimals(&self.first.variable, &self.values),
             every: self.gaps.get(self.gaps.len() / 2).copied().unwrap_or(1),
             scale: (!self.values.is_empty()).then(|| Scale::fit(self.values)),
+            widening: None,
         }
     }
 }

@@ -50,6 +50,9 @@ pub fn config(size: Size, channels: usize) -> Config {
         norm_eps: 1e-5,
         fields: fields.into(),
         outputs: vec![Output::new("level", LEVELS, Readout::Smooth(CURVES))],
+        head_size: None,
+        rope_slowing: Vec::new(),
+        lora_rank: None,
     }
 }
 

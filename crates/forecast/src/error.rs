@@ -23,6 +23,12 @@ pub enum Error {
     Horizon { shortest: f64, longest: f64, unit: &'static str },
     #[error("at most {0} trajectories can be sampled")]
     Samples(u32),
+    #[error(
+        "the question and its answer take {needed} tokens with no history, and the context has {limit}"
+    )]
+    Context { needed: usize, limit: usize },
+    #[error("the language model's {part} failed: {cause}")]
+    Language { part: &'static str, cause: String },
     #[error(transparent)]
     Moment(#[from] record::MomentError),
     #[error("aged {age}, and the model learned from nobody under {youngest}")]

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use rand::RngExt;
 use record::{Sex, Timeline, catalogue};
 
 use crate::census::{Memo, check_unit, is_fact};
@@ -199,8 +200,16 @@ impl Window {
         anonymous.and_then(|name| catalogue().get(name)?.limits).unwrap_or(guess)
     }
 
+    /// Drops some whole variables from the history, and all but a share `kept` of the other values.
+    pub fn thin(&mut self, variables_seed: u64, kept: f64, random: &mut impl rand::Rng) {
+        self.history.retain(|cell| {
+            !decoder::key(variables_seed, cell.id.into()).is_multiple_of(4)
+                && random.random_bool(kept)
+        });
+    }
+
     /// Hides which variable `id` is.
-    pub(crate) fn anonymise(&mut self, id: u32) {
+    pub fn anonymise(&mut self, id: u32) {
         for cells in [&mut self.history, &mut self.future] {
             cells.iter_mut().filter(|cell| cell.id == id).for_each(|cell| cell.id = ANONYMOUS);
             cells.sort_by_key(|cell| (cell.step, cell.id));

@@ -2,26 +2,29 @@
 
 use protocol::forecast::Request;
 use record::Timeline;
+use record::catalogue::canonical;
 
 use crate::schema::ANONYMOUS;
-use crate::task::{canonical, same_variable};
-use crate::{Error, Observations, Schema, Window};
+use crate::task::same_variable;
+use crate::{Ask, Error, Observations, Schema, Window};
 
 /// The most trajectories in one forecast.
 const MOST_SAMPLES: u32 = 10_000;
 
 /// Variables that one pass over a history forecasts: the trained targets, or one other.
 pub struct Group {
-    /// Each variable's place in the request, its name and its id.
-    pub members: Vec<(usize, String, u32)>,
+    /// Each variable's place in the request, and its name.
+    pub members: Vec<(usize, String)>,
+    pub ids: Vec<u32>,
     pub observations: Observations,
     pub window: Window,
-    pub limits: [f64; 2],
 }
 
 impl Group {
-    pub fn ids(&self) -> Vec<u32> {
-        self.members.iter().map(|&(_, _, id)| id).collect()
+    pub fn ask(&self, steps: i32, request: &Request) -> Ask<'_> {
+        let anonymous = (self.ids == [ANONYMOUS]).then(|| self.members[0].1.as_str());
+        let (samples, seed) = (request.samples, request.seed);
+        Ask { window: &self.window, ids: &self.ids, anonymous, steps, samples, seed }
     }
 }
 
@@ -51,8 +54,8 @@ impl Job {
         let group = |members, anonymous: Option<&str>| {
             let observations = Observations::new(schema, timeline, anonymous)?;
             let window = observations.window(schema, origin);
-            let limits = window.limits(anonymous);
-            Ok::<_, Error>(Group { members, observations, window, limits })
+            let ids = anonymous.map(|_| ANONYMOUS).into_iter().collect();
+            Ok::<_, Error>(Group { members, ids, observations, window })
         };
         let mut groups = vec![group(Vec::new(), None)?];
         let mut notes = review(schema, &groups[0], origin)?;
@@ -63,12 +66,13 @@ impl Job {
             }
             let target = schema.numeric(name).filter(|_| task.is_target(name));
             if let Some((id, channel)) = target.and_then(|id| Some((id, schema.channel(id)?))) {
-                groups[0].members.push((place, channel.variable.clone(), id));
+                groups[0].members.push((place, channel.variable.clone()));
+                groups[0].ids.push(id);
                 continue;
             }
             let own = timeline.events.iter().find(|event| same_variable(&event.variable, name));
             let variable = own.map_or(canonical(name), |event| &event.variable);
-            let group = group(vec![(place, variable.into(), ANONYMOUS)], Some(name))?;
+            let group = group(vec![(place, variable.into())], Some(name))?;
             if group.window.past(ANONYMOUS).next().is_none() {
                 return Err(Error::NoValues(name.clone()));
             }

@@ -11,7 +11,7 @@ use rand::distr::weighted::WeightedIndex;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg as Random;
-use record::{Split, Timeline};
+use record::Timeline;
 
 use crate::census::Memo;
 use crate::encode::{UNLIMITED, Writer, config};
@@ -48,31 +48,16 @@ pub fn prepare(
     timelines: Vec<Timeline>,
     from: Option<&Bundle>,
 ) -> Result<(Bundle, Lessons), Error> {
-    let (mut training, mut held_out) = (Vec::new(), Vec::new());
-    for timeline in timelines {
-        match task.assign(timeline)? {
-            Some((Split::Train, timeline)) => training.push(timeline),
-            Some((Split::Validation, timeline)) => held_out.push(timeline),
-            _ => {}
-        }
-    }
-    // The order of an input's rows must not change what is learned.
-    for set in [&mut training, &mut held_out] {
-        set.sort_by(|a, b| a.patient.cmp(&b.patient));
-    }
-    if let Some(most) = task.most_patients {
-        training.shuffle(&mut Random::seed_from_u64(0));
-        training.truncate(most);
-    }
-    let earlier = from.map(|from| Schema::of(&from.header)).transpose()?;
+    let [training, held_out] = task.divide(timelines)?;
+    let earlier = from.map(|from| Schema::of(&from.header, Kind::Forecast)).transpose()?;
     let model = earlier.as_ref().map_or(task.model, |earlier| earlier.task.model);
-    let schema = Schema::fit(Task { model, ..task }, &training, earlier)?;
+    let schema = Schema::fit(Task { model, text: None, ..task }, &training, earlier)?;
 
     let stored = serde_json::to_value(&schema).map_err(decoder::Error::from)?;
     let config = config(model, schema.channels.len());
     let mut start = weights::untrained(
         Kind::Forecast,
-        card(&schema, from),
+        card(&schema, from.map(|from| &from.header.card)),
         &config,
         stored,
         schema.task.recipe.seed,
@@ -83,15 +68,15 @@ pub fn prepare(
     Ok((start, Lessons::new(schema, training, held_out)?))
 }
 
-/// The task's card, with what only the data can tell.
-fn card(schema: &Schema, from: Option<&Bundle>) -> Card {
+/// The task's card, with what only the data can tell. `from` is that of a model that it adapts.
+pub fn card(schema: &Schema, from: Option<&Card>) -> Card {
     let mut card = schema.task.card.clone();
     card.limits.extend(
         schema
             .youngest
             .map(|age| format!("It learned from nobody under {age}, and skips younger patients.")),
     );
-    if let Some(Card { name, learned_from, data, .. }) = from.map(|from| &from.header.card) {
+    if let Some(Card { name, learned_from, data, .. }) = from {
         card.data =
             format!("{} Adapted from {name}, which learned from {learned_from}. {data}", card.data)
                 .trim()
@@ -186,7 +171,7 @@ impl Lessons {
         let mut window = observations.window(&self.schema, origin);
         window.future.truncate(MOST_CELLS);
         if random.random_bool(0.15) {
-            thin(&mut window.history, random);
+            window.thin(random.random(), random.random_range(0.1..1.0), random);
         }
         if random.random_bool(0.2) {
             let present: Vec<u32> =
@@ -279,14 +264,6 @@ impl Lessons {
 
 fn target(row: usize, cell: &Cell, writer: &Writer, weight: f32) -> Target {
     Target { output: 0, row, class: writer.level(cell), weight, bias: cell.id }
-}
-
-/// Drops some whole variables, and a share of the other values.
-fn thin(history: &mut Vec<Cell>, random: &mut Random) {
-    let (variables, kept) = (random.random::<u64>(), random.random_range(0.1..1.0));
-    history.retain(|cell| {
-        !key(variables, cell.id.into()).is_multiple_of(4) && random.random_bool(kept)
-    });
 }
 
 impl Curriculum for Lessons {

@@ -1,27 +1,34 @@
-//! The compact forecaster: a sparse history in, and bands and sampled trajectories out.
+//! Forecasts: a sparse history in, and bands and sampled trajectories out.
 //!
-//! It keeps DT-GPT's idea (no imputation, all variables together) at one position a measurement.
-//! A timeline becomes [`Observations`], those become cells on a grid of time steps around an
-//! origin, and the cells become a sequence. [`Lessons`] feeds such sequences to the trainer, and a
-//! [`Forecaster`] asks a trained model about them.
+//! A timeline becomes [`Observations`], and those become cells on a grid of time steps around an
+//! origin. A [`Forecaster`] asks a [`Method`] about them.
+//!
+//! This crate's own method is the compact one. It keeps DT-GPT's idea (no imputation, all
+//! variables together) at one position a measurement, and [`Lessons`] feeds it to the trainer.
 
 mod census;
+mod compact;
+mod distribution;
 mod encode;
 mod error;
 mod forecaster;
 mod grid;
 mod job;
 mod lessons;
+mod method;
 mod scale;
 mod schema;
 mod series;
 mod task;
 mod trajectories;
 
+pub use census::decimals;
+pub use distribution::Distribution;
 pub use error::Error;
-pub use forecaster::{Forecaster, Prediction};
+pub use forecaster::Forecaster;
 pub use grid::{Cell, Observations, Window, first_measurement};
-pub use lessons::{Lessons, prepare};
-pub use scale::Distribution;
+pub use lessons::{Lessons, card, prepare};
+pub use method::{Ask, Method, Pending, Prediction};
 pub use schema::{ANONYMOUS, Channel, Schema};
-pub use task::{Merge, Origin, SplitRule, TASKS, Task, same_variable};
+pub use task::{Merge, Origin, SplitRule, TASKS, Task, TextSettings, same_variable};
+pub use trajectories::Plan;

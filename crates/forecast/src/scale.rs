@@ -6,6 +6,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::distribution::{Distribution, Part};
+
 pub const LEVELS: usize = 64;
 
 /// The normal score of the highest level.
@@ -143,54 +145,6 @@ impl Scale {
             probability: probabilities[usize::from(bin.level)].into(),
         };
         Distribution { parts: self.bins.iter().map(part).collect() }
-    }
-}
-
-/// A forecast of one value: even within each of a series of spans, some of which are single points.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Distribution {
-    parts: Vec<Part>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-struct Part {
-    low: f64,
-    high: f64,
-    probability: f64,
-}
-
-impl Distribution {
-    pub fn quantile(&self, probability: f64) -> f64 {
-        let mut left = probability;
-        for part in &self.parts {
-            if left < part.probability {
-                return part.low + (part.high - part.low) * left / part.probability;
-            }
-            left -= part.probability;
-        }
-        self.parts.last().map_or(f64::NAN, |part| part.high)
-    }
-
-    /// How far values would have to move, on average, to turn this into `other` on the same scale.
-    pub fn distance(&self, other: &Self) -> f64 {
-        let (mut moved, mut surplus) = (0.0, 0.0);
-        for (own, other) in self.parts.windows(2).zip(&other.parts) {
-            surplus += own[0].probability - other.probability;
-            moved += surplus.abs() * (own[1].low + own[1].high - own[0].low - own[0].high) / 2.0;
-        }
-        moved
-    }
-
-    /// The probability of less than `value`, and that of `value` or less.
-    pub fn below_and_up_to(&self, value: f64) -> (f64, f64) {
-        self.parts.iter().fold((0.0, 0.0), |(below, up_to), part| {
-            let [less, at_most] = if part.high > part.low {
-                [((value - part.low) / (part.high - part.low)).clamp(0.0, 1.0); 2]
-            } else {
-                [f64::from(part.low < value), f64::from(part.low <= value)]
-            };
-            (below + less * part.probability, up_to + at_most * part.probability)
-        })
     }
 }
 

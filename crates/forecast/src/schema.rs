@@ -3,13 +3,13 @@
 use std::collections::{HashMap, HashSet};
 
 use bundle::{Header, Kind, Matrix};
-use record::catalogue::name_key;
+use record::catalogue::{canonical, name_key};
 use record::{Event, Timeline, catalogue};
 use serde::{Deserialize, Serialize};
 
 use crate::census::{Key, check_unit, tally};
 use crate::scale::{LEVELS, Scale};
-use crate::task::{canonical, same_variable};
+use crate::task::same_variable;
 use crate::{Error, Task};
 
 /// The id of a variable whose identity is hidden or unknown. Channels count from 1.
@@ -34,6 +34,21 @@ pub struct Channel {
     pub every: i32,
     /// `None` unless it is numeric.
     pub(crate) scale: Option<Scale>,
+    /// See [`crate::Distribution::widened`]. It is set by calibration, on patients not trained on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub widening: Option<f64>,
+}
+
+impl Channel {
+    /// The standard deviation of its training values, if it is numeric.
+    pub fn spread(&self) -> Option<f64> {
+        Some(self.scale.as_ref()?.spread)
+    }
+
+    /// About the lowest and the highest of those values.
+    pub fn extremes(&self) -> Option<[f64; 2]> {
+        self.scale.as_ref().map(|scale| [0, LEVELS as u32].map(|level| scale.value(level)))
+    }
 }
 
 /// A task, and the channels that its training data gave.
@@ -94,6 +109,7 @@ impl Schema {
 
         let (mut channels, known, youngest) =
             earlier.map(|old| (old.channels, old.ids, old.youngest)).unwrap_or_default();
+        channels.iter_mut().for_each(|channel: &mut Channel| channel.widening = None);
         for (key, tally) in tallies {
             let plenty = tally.values.len() >= REFIT_VALUES;
             let new = tally.into_channel();
@@ -112,9 +128,9 @@ impl Schema {
             .indexed())
     }
 
-    /// The schema that a bundle stores.
-    pub fn of(header: &Header) -> Result<Self, Error> {
-        if header.kind != Kind::Forecast {
+    /// The schema that a bundle of this `kind` stores.
+    pub fn of(header: &Header, kind: Kind) -> Result<Self, Error> {
+        if header.kind != kind {
             return Err(Error::Bundle("it is another kind of model".into()));
         }
         let schema = Self::deserialize(&header.task)
@@ -122,11 +138,14 @@ impl Schema {
             .indexed();
         schema.task.check()?;
         let sound = |channel: &Channel| {
-            channel.every > 0 && channel.scale.as_ref().is_none_or(Scale::is_sound)
+            channel.every > 0
+                && channel.widening.is_none_or(|own| (0.1..10.0).contains(&own))
+                && channel.scale.as_ref().is_none_or(Scale::is_sound)
         };
         let config = decoder::Config::of(header)?;
         let expected = crate::encode::config(schema.task.model, schema.channels.len());
-        let fits = config.fields == expected.fields && config.outputs == expected.outputs;
+        let fits = kind == Kind::TextForecast
+            || (config.fields == expected.fields && config.outputs == expected.outputs);
         if !fits
             || !schema.channels.iter().all(sound)
             || schema.targets().count() != schema.task.targets.len()

@@ -1,6 +1,6 @@
 //! Puts one variable's prediction beside its record, ready to show.
 
-use protocol::forecast::{Band, QUANTILES, Range, Series};
+use protocol::forecast::{Band, QUANTILES, Series};
 use record::{Timeline, catalogue};
 
 use crate::census::decimals;
@@ -47,7 +47,7 @@ pub fn series(
         variable: variable.into(),
         unit,
         decimals: places,
-        reference: reference.map(|range| Range { low: range.low, high: range.high }),
+        reference,
         zero_shot: id == ANONYMOUS,
         history,
         observed: points(origin, group.observations.time_of(origin, steps)),

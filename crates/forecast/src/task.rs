@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 
 use bundle::{Card, Kind};
 use decoder::Recipe;
-use record::catalogue::name_key;
-use record::{Split, TimeUnit, Timeline, catalogue};
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use record::catalogue::{canonical, name_key};
+use record::{Split, TimeUnit, Timeline};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -66,6 +68,42 @@ pub struct Task {
     /// How to read the data, as in a mapping file.
     #[serde(default)]
     pub mapping: Option<record::read::Mapping>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<TextSettings>,
+}
+
+/// How a language model is fine-tuned on a task, in place of `model` and `recipe`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TextSettings {
+    /// Zero trains every weight.
+    pub lora_rank: usize,
+    /// The most tokens in a prompt and its answer.
+    pub context: usize,
+    pub top_p: f64,
+    pub steps: usize,
+    pub batch: usize,
+    /// `None` chooses by the model's width and by whether all of it learns.
+    pub learning_rate: Option<f32>,
+    pub weight_decay: f32,
+    pub validate_every: usize,
+    pub mixed_precision: bool,
+}
+
+impl Default for TextSettings {
+    fn default() -> Self {
+        Self {
+            lora_rank: 16,
+            context: 3400,
+            top_p: 1.0,
+            steps: 500,
+            batch: 8,
+            learning_rate: None,
+            weight_decay: 0.1,
+            validate_every: 100,
+            mixed_precision: true,
+        }
+    }
 }
 
 fn default_most_inputs() -> usize {
@@ -137,11 +175,6 @@ impl Default for Size {
     }
 }
 
-/// The catalogue's name for a variable, or else the given one.
-pub(crate) fn canonical(name: &str) -> &str {
-    catalogue().get(name).map_or(name.trim(), |variable| &variable.name)
-}
-
 /// Whether two names mean one variable, through aliases and in any case or spacing.
 pub fn same_variable(a: &str, b: &str) -> bool {
     a == b || name_key(canonical(a)) == name_key(canonical(b))
@@ -149,13 +182,9 @@ pub fn same_variable(a: &str, b: &str) -> bool {
 
 impl Task {
     pub fn parse(text: &str) -> Result<Self, Error> {
-        #[derive(Deserialize)]
-        struct Version {
-            format: u32,
-        }
-        match toml::from_str(text)? {
-            Version { format: 1 } => {}
-            Version { format } => return Err(Error::TaskFormat(format)),
+        let format = record::format_of(text)?;
+        if format != 1 {
+            return Err(Error::TaskFormat(format));
         }
         let task: Self = toml::from_str(text)?;
         task.check()?;
@@ -174,6 +203,9 @@ impl Task {
         }
         if !self.weights.values().all(|weight| weight.is_finite() && *weight > 0.0) {
             return refuse("weights must be above 0");
+        }
+        if self.text.is_some_and(|text| !(text.top_p > 0.0 && text.top_p <= 1.0)) {
+            return refuse("top_p must be above 0 and at most 1");
         }
         if let Some(name) = self.weights.keys().find(|name| !self.is_target(name)) {
             return refuse(&format!("\"{name}\" has a weight, and is not a target"));
@@ -242,6 +274,27 @@ impl Task {
         Ok(Some((split, timeline)))
     }
 
+    /// The training patients, and the validation ones.
+    pub fn divide(&self, timelines: Vec<Timeline>) -> Result<[Vec<Timeline>; 2], Error> {
+        let (mut training, mut held_out) = (Vec::new(), Vec::new());
+        for timeline in timelines {
+            match self.assign(timeline)? {
+                Some((Split::Train, timeline)) => training.push(timeline),
+                Some((Split::Validation, timeline)) => held_out.push(timeline),
+                _ => {}
+            }
+        }
+        // The order of an input's rows must not change what is learned.
+        for set in [&mut training, &mut held_out] {
+            set.sort_by(|a, b| a.patient.cmp(&b.patient));
+        }
+        if let Some(most) = self.most_patients {
+            training.shuffle(&mut rand_pcg::Pcg64Mcg::seed_from_u64(0));
+            training.truncate(most);
+        }
+        Ok([training, held_out])
+    }
+
     /// A patient's origins, in order.
     pub fn origins(&self, timeline: &Timeline) -> Vec<f64> {
         let named = |name: &str, after: f64| {
@@ -253,7 +306,7 @@ impl Task {
             Origin::Time(time) if timeline.clock.is_dated() => {
                 vec![crate::grid::first_measurement(timeline) + time * self.ticks(timeline)]
             }
-            Origin::Time(time) => vec![*time],
+            Origin::Time(time) => vec![time * self.ticks(timeline)],
             Origin::Event(event) => named(event, 0.0),
             Origin::After { event, time } => named(event, *time),
             Origin::EveryMeasurement => {

@@ -8,10 +8,11 @@ use decoder::{Rollout, Sample, Source, Step};
 
 use crate::encode::{LAST_LEVEL, PREVIOUS_LEVEL, Writer};
 use crate::scale::Scale;
+use crate::{Distribution, Schema, Window};
 
 /// One variable of a joint sample.
 #[derive(Clone, Copy, Debug)]
-pub struct Strand {
+struct Strand {
     id: u32,
     /// Steps between draws.
     every: i32,
@@ -20,7 +21,7 @@ pub struct Strand {
 impl Strand {
     /// A variable that is usually measured this many steps apart. The pace is rounded to a power
     /// of three, so that variables of like pace are drawn together, as a panel of labs is.
-    pub fn new(id: u32, usual: i32) -> Self {
+    fn new(id: u32, usual: i32) -> Self {
         Self { id, every: 3i32.saturating_pow(f64::from(usual).log(3.0).round() as u32) }
     }
 }
@@ -33,8 +34,15 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Draws each strand at its own pace and at the horizon, more sparsely if `room` demands it.
-    pub fn new(strands: &[Strand], horizon: i32, room: usize) -> Self {
+    /// Draws each id at its own pace and at the horizon, more sparsely if there is `room` for
+    /// fewer draws.
+    pub fn of(schema: &Schema, window: &Window, ids: &[u32], horizon: i32, room: usize) -> Self {
+        let usual = |id| schema.channel(id).map_or_else(|| own_pace(window, id), |own| own.every);
+        let strands: Vec<Strand> = ids.iter().map(|&id| Strand::new(id, usual(id))).collect();
+        Self::new(&strands, horizon, room)
+    }
+
+    fn new(strands: &[Strand], horizon: i32, room: usize) -> Self {
         let mut strands = strands.to_vec();
         strands.sort_by_key(|strand| strand.id);
         let draws = |slowing: i32| {
@@ -51,7 +59,7 @@ impl Plan {
     }
 
     /// The job for the decoder. Each variable's latest draw lives in the register of its id.
-    pub fn rollout(&self, mut writer: Writer, priors: Matrix, seed: u64) -> Rollout {
+    pub(crate) fn rollout(&self, mut writer: Writer, priors: Matrix, seed: u64) -> Rollout {
         let (mut steps, mut drawn, mut previous) = (Vec::new(), vec![false; priors.rows], None);
         for &(step, id) in &self.draws {
             let register = id as usize;
@@ -79,19 +87,32 @@ impl Plan {
         }
     }
 
-    /// One variable's value at each step. `last` is the step and value that its history ends on.
-    pub fn trajectory(
+    /// The steps at which a variable is drawn.
+    pub fn steps(&self, id: u32) -> impl Iterator<Item = i32> {
+        self.draws.iter().filter(move |draw| draw.1 == id).map(|draw| draw.0)
+    }
+
+    pub(crate) fn trajectory(
         &self,
         sample: &Sample,
         id: u32,
         scale: &Scale,
+        last: Option<(i32, f64)>,
+    ) -> Vec<f64> {
+        let own = self.draws.iter().zip(&sample.classes).filter(|(draw, _)| draw.1 == id);
+        self.join(id, own.map(|(_, &level)| scale.value(level)), last)
+    }
+
+    /// One variable's value at each step, from those `drawn`. `last` is the step and value that
+    /// its history ends on.
+    pub fn join(
+        &self,
+        id: u32,
+        drawn: impl Iterator<Item = f64>,
         mut last: Option<(i32, f64)>,
     ) -> Vec<f64> {
         let mut values = Vec::with_capacity(self.horizon as usize);
-        for (&(step, _), &level) in
-            self.draws.iter().zip(&sample.classes).filter(|(draw, _)| draw.1 == id)
-        {
-            let value = scale.value(level);
+        for (step, value) in self.steps(id).zip(drawn) {
             let (from, start) = last.replace((step, value)).unwrap_or((0, value));
             let between =
                 |at: i32| value + (start - value) * f64::from(step - at) / f64::from(step - from);
@@ -99,6 +120,31 @@ impl Plan {
         }
         values
     }
+}
+
+/// Moves each step's values to the quantiles of its distribution, in the order that they have.
+///
+/// Drawing step by step piles up small errors, which a direct question does not. So the samples
+/// say only how steps and variables move together, as in ensemble copula coupling.
+pub fn fit_to_bands(samples: &mut [Vec<f64>], distributions: &[Distribution], seed: u64) {
+    let mut order: Vec<usize> = (0..samples.len()).collect();
+    // A sample keeps its luck, which settles ties and its place within its share.
+    let luck: Vec<f64> = order.iter().map(|&own| decoder::stratified(seed, own as u32)).collect();
+    for (step, distribution) in distributions.iter().enumerate() {
+        order.sort_by(|&a, &b| {
+            samples[a][step].total_cmp(&samples[b][step]).then(luck[a].total_cmp(&luck[b]))
+        });
+        for (rank, &own) in order.iter().enumerate() {
+            samples[own][step] =
+                distribution.quantile((rank as f64 + luck[own]) / luck.len() as f64);
+        }
+    }
+}
+
+/// The mean number of steps between a variable's values in this history.
+fn own_pace(window: &Window, id: u32) -> i32 {
+    let first = window.past(id).next().map_or(0, |cell| cell.step);
+    ((1 - first) / (window.past(id).count() as i32).max(1)).max(1)
 }
 
 #[cfg(test)]
@@ -120,6 +166,15 @@ mod tests {
             [17.0, 18.0, 19.0, 20.0, 15.0, 10.0]
         );
         assert_eq!(plan.trajectory(&sample, 7, &scale, None), [20.0, 20.0, 20.0, 20.0, 15.0, 10.0]);
+    }
+
+    #[test]
+    fn fitted_samples_keep_their_order_and_fill_each_share_of_the_band() {
+        let mut samples = [[9.0, 1.0], [-4.0, 2.0], [5.0, 3.0], [7.0, 4.0]].map(Vec::from);
+        let even = Distribution::of_samples((0..400).map(f64::from).collect());
+        fit_to_bands(&mut samples, &[even.clone(), even], 0);
+        let quarters = samples.map(|own| [own[0], own[1]].map(|value| (value + 0.5) as u32 / 100));
+        assert_eq!(quarters, [[3, 0], [0, 1], [1, 2], [2, 3]]);
     }
 
     #[test]

@@ -37,11 +37,7 @@ impl Lesson {
     }
 
     pub fn parse(text: &str) -> Result<Self, Error> {
-        #[derive(Deserialize)]
-        struct Version {
-            format: u32,
-        }
-        let Version { format } = toml::from_str(text)?;
+        let format = record::format_of(text)?;
         if format > FORMAT {
             return Err(Error::Newer(format));
         }

@@ -18,13 +18,8 @@ pub struct Matcher {
     pub below: Option<f64>,
 }
 
-/// The catalogue's name for a variable, which is the one that events carry.
-pub(crate) fn canonical(name: Text) -> Text {
-    catalogue().get(&name).map_or(name, |entry| entry.name.clone())
-}
-
 fn optional_name<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Option<Text>, D::Error> {
-    Ok(Option::deserialize(input)?.map(canonical))
+    Ok(Option::<String>::deserialize(input)?.map(|name| catalogue::canonical(&name).into()))
 }
 
 impl Matcher {

@@ -8,7 +8,7 @@ use protocol::pathway::Role;
 use record::{Event, Text, TimeUnit, catalogue};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Matcher, matcher::canonical};
+use crate::{Error, Matcher};
 
 pub const FORMAT: u32 = 1;
 
@@ -259,17 +259,15 @@ pub enum Layout {
 impl Task {
     /// Reads and checks a task file.
     pub fn parse(text: &str) -> Result<Self, Error> {
-        #[derive(Deserialize)]
-        struct Version {
-            format: u32,
-        }
-        let Version { format } = toml::from_str(text)?;
+        let format = record::format_of(text)?;
         if format != FORMAT {
             return Err(Error::TaskFormat(format));
         }
         let mut task: Self = toml::from_str(text)?;
         let names = task.variables.iter_mut().map(|variable| &mut variable.name);
-        names.chain(&mut task.vocabulary.exclude).for_each(|name| *name = canonical(name.clone()));
+        names
+            .chain(&mut task.vocabulary.exclude)
+            .for_each(|name| *name = record::catalogue::canonical(name).into());
         task.check()?;
         Ok(task)
     }

@@ -102,7 +102,7 @@ fn ordered_test(task: &Task, event: &Event) -> Option<Text> {
     let named = event.value.as_category().filter(|_| event.variable == ORDER)?;
     let mut tests = task.variables.iter().filter_map(|variable| variable.test.as_ref());
     let by_variable = || {
-        let name = crate::matcher::canonical(named.into());
+        let name = record::Text::from(catalogue::canonical(named));
         task.variables[position(&task.variables, &name)?].test.as_ref()
     };
     tests.find(|test| name_key(test) == name_key(named)).or_else(by_variable).cloned()

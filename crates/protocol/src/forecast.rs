@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 
+pub use record::catalogue::Range;
 use serde::{Deserialize, Serialize};
 
 /// The probabilities of the five quantiles in a [`Band`].
@@ -24,6 +25,8 @@ pub struct Description {
     pub step: f64,
     pub history: f64,
     pub horizon: f64,
+    /// Whether it is a language model: slow, able to chat, and with bands that come from its samples.
+    pub is_text: bool,
 }
 
 /// One forecast to make.
@@ -58,6 +61,9 @@ pub struct Forecast {
     pub series: Vec<Series>,
     /// What the reader should know, such as a history with no measurements.
     pub notes: Vec<String>,
+    /// What a text forecaster read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prompt: Option<String>,
 }
 
 /// The forecast of one variable.
@@ -81,13 +87,6 @@ pub struct Series {
     /// Sampled trajectories, one value for each of [`Forecast::times`]. The same index in every
     /// series belongs to one joint sample.
     pub samples: Vec<Vec<f64>>,
-}
-
-/// A range that may be open at either end.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Range {
-    pub low: Option<f64>,
-    pub high: Option<f64>,
 }
 
 /// The quantiles of one variable at one moment.

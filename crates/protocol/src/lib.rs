@@ -1,5 +1,6 @@
 //! Requests and results shared by the page, the worker and the command line.
 
+pub mod chat;
 pub mod forecast;
 pub mod pathway;
 pub mod reader;

@@ -4,7 +4,7 @@ use bundle::Card;
 use record::Timeline;
 use serde::{Deserialize, Serialize};
 
-use crate::{forecast, pathway};
+use crate::{chat, forecast, pathway};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Order {
@@ -34,6 +34,8 @@ pub enum Job {
     Forecast(Timeline, forecast::Request),
     /// A list of [`forecast::Importance`]
     Importance(Timeline, forecast::Request),
+    /// [`chat::Reply`], after its text in pieces
+    Chat(Timeline, forecast::Request, chat::Conversation),
     /// Runs a `decoder::workload::Workload`, given as JSON, on a model of its own: [`Measured`]
     Measure(serde_json::Value),
 }

@@ -61,6 +61,11 @@ impl Catalogue {
     }
 }
 
+/// The catalogue's name for a variable, which is the one that events carry, or else the given one.
+pub fn canonical(name: &str) -> &str {
+    catalogue().get(name).map_or(name.trim(), |variable| &variable.name)
+}
+
 /// What is left of a name without its case, spacing and punctuation.
 pub fn name_key(name: &str) -> String {
     let telling = |c: &char| c.is_alphanumeric() || matches!(c, '%' | '#' | '+');
@@ -176,9 +181,9 @@ pub struct Shown<'a> {
     pub conversion: Conversion,
 }
 
-/// The usual adult range, which may be open at either end.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Reference {
+/// A range that may be open at either end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Range {
     pub low: Option<f64>,
     pub high: Option<f64>,
 }
@@ -255,14 +260,14 @@ impl Variable {
     }
 
     /// The reference range. With no sex given, it spans both sexes' ranges.
-    pub fn reference(&self, sex: Option<Sex>) -> Option<Reference> {
+    pub fn reference(&self, sex: Option<Sex>) -> Option<Range> {
         let by_sex = self.reference_female.zip(self.reference_male).map(|(f, m)| match sex {
             Some(Sex::Female) => f,
             Some(Sex::Male) => m,
             None => [f[0].min(m[0]), f[1].max(m[1])],
         });
         let [low, high] = by_sex.or(self.reference)?.map(|end| end.is_finite().then_some(end));
-        Some(Reference { low, high })
+        Some(Range { low, high })
     }
 
     pub fn is_possible(&self, value: f64) -> bool {

@@ -13,6 +13,8 @@ pub enum Clock {
     /// Numbers in the model's time unit.
     #[default]
     Numbers,
+    /// Numbers in a unit that the input names.
+    Counts(TimeUnit),
     /// Hours since 1970-01-01 00:00, in UTC where the input gives offsets. A date alone stands for
     /// that day's last second.
     Dates(DateStyle),
@@ -32,6 +34,28 @@ pub enum TimeUnit {
 }
 
 impl TimeUnit {
+    pub const ALL: [Self; 6] =
+        [Self::Minutes, Self::Hours, Self::Days, Self::Weeks, Self::Months, Self::Years];
+
+    /// The unit that a header such as `day`, `Time (min)` or `weeks_on_study` names, if just one.
+    pub(crate) fn named_in(header: &str) -> Option<Self> {
+        const WORDS: [&[&str]; 6] = [
+            &["minute", "min"],
+            &["hour", "hr", "h", "iculo"],
+            &["day", "d"],
+            &["week", "wk"],
+            &["month", "mo"],
+            &["year", "yr"],
+        ];
+        let header = header.to_lowercase();
+        let words =
+            || header.split(|c: char| !c.is_alphabetic()).map(|word| word.trim_end_matches('s'));
+        let mut named = Self::ALL
+            .into_iter()
+            .filter(|&unit| words().any(|word| WORDS[unit as usize].contains(&word)));
+        named.next().filter(|_| named.next().is_none())
+    }
+
     pub fn hours(self) -> f64 {
         [1.0 / 60.0, 1.0, 24.0, 168.0, 730.5, 8766.0][self as usize]
     }
@@ -84,16 +108,32 @@ pub enum TimeError {
     ExpectedNumber(String),
     #[error("\"{0}\" is a number, but this record's times are dates")]
     ExpectedDate(String),
+    #[error(
+        "{0} could be a date that lost its format, or a count of some unit; write dates as \
+         2024-03-01, or name the unit, as in the header `time (days)` or a mapping's time_unit"
+    )]
+    DateOrCount(String),
+    #[error("its times are in {0}, and an earlier table's in {1}; write all of them in one unit")]
+    OtherUnit(&'static str, &'static str),
 }
 
 impl Clock {
     pub fn is_dated(self) -> bool {
-        self != Self::Numbers
+        matches!(self, Self::Dates(_))
+    }
+
+    /// The name of the unit that its numbers are in, given that of the model's.
+    pub fn unit_name(self, models: &str) -> &str {
+        if let Self::Counts(unit) = self { unit.name() } else { models }
     }
 
     /// How far this clock moves in one of a model's time units, which lasts `unit_hours`.
     pub fn ticks_per_unit(self, unit_hours: f64) -> f64 {
-        if self.is_dated() { unit_hours } else { 1.0 }
+        match self {
+            Self::Numbers => 1.0,
+            Self::Counts(own) => unit_hours / own.hours(),
+            Self::Dates(_) => unit_hours,
+        }
     }
 
     /// Reads a moment such as `--at`. One with no offset is in the zone that the input uses.
@@ -104,13 +144,13 @@ impl Clock {
             _ => None,
         };
         match (self, parse_stamp(text, order)?) {
-            (Self::Numbers, Stamp::Number(number)) => Ok(number),
-            (Self::Numbers, Stamp::Date { .. }) => Err(TimeError::ExpectedNumber(text.into())),
             (Self::Dates(_), Stamp::Number(_)) => Err(TimeError::ExpectedDate(text.into())),
             (Self::Dates(own), Stamp::Date { seconds, style }) => {
                 let assumed = own.offset_minutes.filter(|_| style.offset_minutes.is_none());
                 Ok(hours(seconds - 60 * i64::from(assumed.unwrap_or(0))))
             }
+            (_, Stamp::Number(number)) => Ok(number),
+            (_, Stamp::Date { .. }) => Err(TimeError::ExpectedNumber(text.into())),
         }
     }
 
@@ -118,7 +158,7 @@ impl Clock {
     pub fn format(self, time: f64) -> String {
         match self {
             // Rounding hides the error of sums such as 0.1 + 0.2.
-            Self::Numbers => ((time * 1e9).round() / 1e9 + 0.0).to_string(),
+            Self::Numbers | Self::Counts(_) => ((time * 1e9).round() / 1e9 + 0.0).to_string(),
             Self::Dates(style) => spelling::format((time * 3600.0).round() as i64, style),
         }
     }

@@ -2,14 +2,18 @@
 
 use std::{borrow::Cow, io};
 
-use crate::{Timeline, Value};
+use crate::{Clock, Timeline, Value};
 
 /// Writes the events file. It gains a `known` column if any event became known late.
 pub fn write_events(timelines: &[Timeline], output: impl io::Write) -> io::Result<()> {
     let mut events = timelines.iter().flat_map(|timeline| &timeline.events);
     let columns = if events.any(|event| event.known > event.time) { 6 } else { 5 };
     let mut writer = csv::Writer::from_writer(output);
-    writer.write_record(&["patient", "time", "variable", "value", "unit", "known"][..columns])?;
+    let time = match timelines.first().map(|timeline| timeline.clock) {
+        Some(Clock::Counts(unit)) => format!("time ({})", unit.name()),
+        _ => "time".into(),
+    };
+    writer.write_record(&["patient", &time, "variable", "value", "unit", "known"][..columns])?;
     for timeline in timelines {
         for event in &timeline.events {
             let value = match &event.value {

@@ -164,7 +164,9 @@ impl File {
                 flate2::read::GzEncoder::new(&*self.bytes, flate2::Compression::default());
             encoder.read_to_end(&mut packed).ok().map(|_| packed)
         };
-        self.gzipped.get_or_init(pack).as_deref()
+        // A language model takes far longer to pack than to send over loopback.
+        let is_small = self.bytes.len() < 32 << 20;
+        self.gzipped.get_or_init(|| is_small.then(pack).flatten()).as_deref()
     }
 }
 

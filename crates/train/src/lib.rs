@@ -5,29 +5,47 @@
 //! on the CPU it ends with the same bits as if it had never stopped, on any number of threads.
 
 mod checkpoint;
+mod gradients;
 mod loss;
+mod memory;
 mod optimizer;
 mod trainer;
 
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use bundle::Bundle;
+use bundle::{Bundle, Tensors};
 use burn_autodiff::Autodiff;
 use burn_flex::{Flex, FlexDevice};
-use decoder::{Curriculum, Device, Recipe};
+use decoder::{Config, Curriculum, Device, Recipe};
 use serde::{Deserialize, Serialize};
 
 pub use checkpoint::{BEST, LAST};
+pub use gradients::on_cpu as gradients;
+pub use memory::Memory;
 
 /// One training run.
 #[derive(Clone, Copy)]
 pub struct Job<'a> {
     /// The model to start from, whose header the checkpoints keep.
     pub start: &'a Bundle,
+    /// The frozen model, if `start` is an adapter.
+    pub base: Option<&'a Tensors>,
     pub recipe: &'a Recipe,
     pub curriculum: &'a dyn Curriculum,
     pub folder: &'a Path,
+    /// Keep only each block's input, and compute the rest again on the way back. That saves most
+    /// of the activations' memory, and takes up to half as long again.
+    pub recompute: bool,
+}
+
+/// The rows that go forward and back together. A batch's gradient is accumulated over such shards.
+fn shard_rows(config: &Config, device: &Device) -> usize {
+    match device {
+        // This keeps a core's activations near its caches.
+        Device::Cpu => 1024,
+        _ => ((1 << 24) / config.width).min(16_384),
+    }
 }
 
 /// How far a run has come.
@@ -88,31 +106,33 @@ pub type Watcher<'a> = &'a mut (dyn FnMut(&Progress) -> ControlFlow<()> + Send);
 
 /// Trains until the recipe ends or `watch` breaks.
 pub fn run(job: Job, device: &Device, watch: Watcher) -> Result<Progress, Error> {
+    let rows = shard_rows(&Config::of(&job.start.header)?, device);
     match device {
-        // Shards of this many rows keep a core's activations near its caches.
-        Device::Cpu => trainer::run::<Autodiff<Flex>>(job, &FlexDevice, 1024, watch),
+        Device::Cpu => trainer::run::<Autodiff<Flex>>(job, &FlexDevice, rows, watch),
         #[cfg(feature = "wgpu")]
         Device::Wgpu(gpu) => on_gpu::<Autodiff<decoder::Cube<burn_wgpu::WgpuRuntime>>>(
             job,
             &gpu.burn_device(),
+            rows,
             watch,
         ),
         #[cfg(feature = "cuda")]
         Device::Cuda(device) => {
-            on_gpu::<Autodiff<decoder::Cube<cubecl::cuda::CudaRuntime>>>(job, device, watch)
+            on_gpu::<Autodiff<decoder::Cube<cubecl::cuda::CudaRuntime>>>(job, device, rows, watch)
         }
         #[allow(unreachable_patterns, reason = "which devices are left depends on the features")]
         other => Err(Error::Device(other.to_string())),
     }
 }
 
-/// A GPU takes large shards, and takes them from one thread, which is one stream.
+/// A GPU takes its shards from one thread, which is one stream.
 #[cfg(any(feature = "wgpu", feature = "cuda"))]
-fn on_gpu<A: trainer::Trainable>(
+fn on_gpu<A: gradients::Trainable>(
     job: Job,
     device: &A::Device,
+    rows: usize,
     watch: Watcher,
 ) -> Result<Progress, Error> {
     let thread = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
-    thread.install(|| trainer::run::<A>(job, device, 16_384, watch))
+    thread.install(|| trainer::run::<A>(job, device, rows, watch))
 }

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use bundle::Matrix;
-use decoder::network::{Context, Linear, Network, Parameters};
+use decoder::network::{Context, Linear, Network};
 use decoder::ops::{Dropout, Ids, Layers, Packing, Rows, upload};
-use decoder::{Config, Error, Example, NONE, Target};
+use decoder::{Config, Curriculum, Error, Example, NONE, Target};
 
 /// Cuts examples into runs of about equal length and at most about `rows` rows.
 ///
@@ -35,35 +35,77 @@ pub fn total_weight(examples: &[Example]) -> f32 {
 pub struct Objective<'a> {
     pub config: &'a Config,
     /// For each output; see [`decoder::Curriculum::bias`].
-    pub biases: Vec<Option<&'a Matrix>>,
+    biases: Vec<Option<&'a Matrix>>,
 }
 
-impl Objective<'_> {
-    /// The weighted sum of the targets' losses, divided by `total`, as `[1, 1]`.
-    pub fn loss<B: Layers>(
-        &self,
-        parameters: &Parameters<B>,
-        examples: &[Example],
-        total: f32,
-        dropout: Dropout,
-        device: &B::Device,
-    ) -> Result<Rows<B>, Error> {
+/// Examples laid end to end.
+pub struct Shard {
+    ids: Ids,
+    packing: Arc<Packing>,
+    targets: Vec<Target>,
+    dropout: Dropout,
+}
+
+impl Shard {
+    pub fn new(config: &Config, examples: &[Example], dropout: Dropout) -> Result<Self, Error> {
         let (mut ids, mut times, mut targets) = (Ids::default(), Vec::new(), Vec::new());
         let (mut rows, mut visible) = (Vec::new(), Vec::new());
         for Example { sequence, targets: own } in examples {
             let first = times.len();
-            sequence.table_rows(0..sequence.len(), self.config, &mut ids)?;
+            sequence.table_rows(0..sequence.len(), config, &mut ids)?;
             times.extend_from_slice(sequence.times());
             visible.extend((0..sequence.len()).map(|row| sequence.visible(row)));
             targets.extend(own.iter().map(|target| Target { row: first + target.row, ..*target }));
             rows.push(first..times.len());
         }
-        let (heads, turns) = (self.config.attention(), self.config.turns(&times));
+        let (heads, turns) = (config.attention(), config.turns(&times));
         let packing = Arc::new(Packing { heads, examples: rows, visible, turns });
+        Ok(Self { ids, packing, targets, dropout })
+    }
 
-        let network = Network::new(self.config, parameters);
-        let hidden =
-            network.hidden(network.embed(&ids), &mut Packed { packing, dropout, masks: 0 }, None);
+    /// The residual stream as it enters the first block.
+    pub fn embed<B: Layers>(&self, network: &Network<B, impl Linear<B>>) -> Rows<B> {
+        Packed { shard: self, masks: 0 }.enter(network.embed(&self.ids))
+    }
+
+    /// Takes it through one block, whose three dropout masks are the same every time.
+    pub fn block<B: Layers>(
+        &self,
+        network: &Network<B, impl Linear<B>>,
+        layer: usize,
+        x: Rows<B>,
+    ) -> Rows<B> {
+        network.block(layer, x, &mut Packed { shard: self, masks: 1 + 3 * layer }, None)
+    }
+}
+
+impl<'a> Objective<'a> {
+    pub fn new(config: &'a Config, curriculum: &'a dyn Curriculum) -> Self {
+        let biases = (0..config.outputs.len()).map(|output| curriculum.bias(output));
+        Self { config, biases: biases.collect() }
+    }
+
+    /// The weighted sum of the targets' losses, divided by `total`, as `[1, 1]`.
+    pub fn loss<B: Layers>(
+        &self,
+        network: &Network<B, impl Linear<B>>,
+        shard: &Shard,
+        total: f32,
+    ) -> Rows<B> {
+        let through = |x, layer| shard.block(network, layer, x);
+        let x = (0..self.config.layers).fold(shard.embed(network), through);
+        self.loss_after_blocks(network, shard, x, total)
+    }
+
+    /// The same, from the residual stream that leaves the last block.
+    pub fn loss_after_blocks<B: Layers>(
+        &self,
+        network: &Network<B, impl Linear<B>>,
+        Shard { targets, .. }: &Shard,
+        x: Rows<B>,
+        total: f32,
+    ) -> Rows<B> {
+        let (device, hidden) = (&x.device(), network.finish(x));
         let mut sum = Rows::zeros([1, 1], device);
         for (output, bias) in self.biases.iter().enumerate() {
             let own: Vec<&Target> =
@@ -86,32 +128,31 @@ impl Objective<'_> {
             let shares = Matrix::from_fn(own.len(), 1, |index, _| own[index].weight / total);
             sum = sum + (B::cross_entropy(logits, &classes) * upload(shares, device)).sum_dim(0);
         }
-        Ok(sum)
+        sum
     }
 }
 
 /// Keeps each example's attention to itself, and applies dropout.
-struct Packed {
-    packing: Arc<Packing>,
-    dropout: Dropout,
+struct Packed<'a> {
+    shard: &'a Shard,
     masks: usize,
 }
 
-impl Packed {
+impl Packed<'_> {
     fn next_mask(&mut self) -> Dropout {
         self.masks += 1;
-        self.dropout.part(self.masks)
+        self.shard.dropout.part(self.masks)
     }
 }
 
-impl<B: Layers> Context<B> for Packed {
+impl<B: Layers> Context<B> for Packed<'_> {
     fn attend(&mut self, _: usize, qkv: Rows<B>) -> Rows<B> {
         let dropout = self.next_mask();
-        B::self_attention(qkv, &self.packing, dropout)
+        B::self_attention(qkv, &self.shard.packing, dropout)
     }
 
     fn enter(&mut self, x: Rows<B>) -> Rows<B> {
-        if self.dropout.rate == 0.0 {
+        if self.shard.dropout.rate == 0.0 {
             return x;
         }
         let ([rows, columns], device) = (x.dims(), x.device());
@@ -121,7 +162,7 @@ impl<B: Layers> Context<B> for Packed {
     }
 
     fn branch(&mut self, layer: &impl Linear<B>, x: Rows<B>, residual: Rows<B>) -> Rows<B> {
-        if self.dropout.rate == 0.0 {
+        if self.shard.dropout.rate == 0.0 {
             return layer.apply(x, Some(residual));
         }
         self.enter(layer.apply(x, None)) + residual

@@ -15,7 +15,7 @@ pub struct Learner<B: Layers> {
 /// How many moments a weight keeps.
 pub fn moment_count(role: Role, optimizer: Optimizer) -> usize {
     match (optimizer, role) {
-        (Optimizer::Muon, Role::Matrix | Role::Residual) => 1,
+        (Optimizer::Muon, Role::Matrix | Role::Residual | Role::Update) => 1,
         _ => 2,
     }
 }

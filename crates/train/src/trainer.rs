@@ -7,30 +7,22 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use bundle::{Bundle, Weight};
-use burn_tensor::backend::AutodiffBackend;
-use decoder::network::Parameters;
 use decoder::ops::{Dropout, Layers, Rows, download, upload};
+use decoder::tuning::{Base, Parameters, Tuning};
 use decoder::{Example, Recipe, weights};
 use rayon::prelude::*;
 
 use crate::checkpoint::Folder;
-use crate::loss::{Objective, shards, total_weight};
+use crate::gradients::{Inner, Model, Plain, Trainable, accumulate};
+use crate::loss::{Objective, Shard, shards, total_weight};
 use crate::optimizer::{Learner, moment_count, square_sum};
 use crate::{BEST, Error, Job, LAST, Progress, Validation, Watcher};
 
 /// The most work that a kill can lose.
 const SAVE_EVERY: Duration = Duration::from_secs(60);
 
-/// A backend that can differentiate the decoder's operations.
-pub trait Trainable: Layers + AutodiffBackend<InnerBackend: Layers> {}
-
-impl<A: Layers + AutodiffBackend<InnerBackend: Layers>> Trainable for A {}
-
-/// A tensor that no gradient flows through.
-type Plain<A> = Rows<<A as AutodiffBackend>::InnerBackend>;
-
-/// One shard's share of the loss, and of each weight's gradient if it has one.
-type Share<A> = (Plain<A>, Vec<Option<Plain<A>>>);
+/// Shards run side by side only while their gradients take less than this, or are one a thread.
+const GRADIENT_BYTES: usize = 256 << 20;
 
 pub fn run<A: Trainable>(
     job: Job,
@@ -46,10 +38,13 @@ pub fn run<A: Trainable>(
     let (checkpoint, mut progress) =
         resumed.unwrap_or_else(|| (job.start.clone(), Progress::default()));
     let config = weights::checked_config(&checkpoint)?;
-    let biases = (0..config.outputs.len()).map(|output| job.curriculum.bias(output)).collect();
-    let objective = Objective { config: &config, biases };
+    if job.base.is_none() && config.lora_rank.is_some() {
+        return Err(decoder::Error::Adapter.into());
+    }
+    let (objective, mixed) = (Objective::new(&config, job.curriculum), job.recipe.mixed_precision);
+    let base = job.base.map(|base| Base::new(&config, base, mixed, device)).transpose()?;
     let learners = load(&checkpoint, &objective, job.recipe, progress.step > 0, device);
-    let mut trainer = Trainer::<A> { job, objective, device, shard_rows, learners };
+    let mut trainer = Trainer::<A> { job, objective, device, shard_rows, base, learners };
     drop(checkpoint);
 
     let mut saved = Instant::now();
@@ -129,15 +124,16 @@ struct Trainer<'a, A: Trainable> {
     objective: Objective<'a>,
     device: &'a A::Device,
     shard_rows: usize,
-    learners: Vec<Learner<A::InnerBackend>>,
+    base: Option<Base<Inner<A>>>,
+    learners: Vec<Learner<Inner<A>>>,
 }
 
 impl<A: Trainable> Trainer<'_, A> {
-    fn parameters<T: Layers>(&self, wrap: impl Fn(Plain<A>) -> Rows<T>) -> Parameters<T> {
-        self.learners
-            .iter()
-            .map(|learner| (learner.slot.name.clone(), wrap(learner.value.clone())))
-            .collect()
+    fn model(&self) -> Model<'_, A> {
+        let own = self.learners.iter();
+        let parameters = own.map(|own| (own.slot.name.clone(), own.value.clone())).collect();
+        let (base, mixed) = (self.base.as_ref(), self.job.recipe.mixed_precision);
+        Model { objective: &self.objective, tuning: Tuning { parameters, base, mixed } }
     }
 
     /// Learns from one batch, and returns its loss.
@@ -147,21 +143,13 @@ impl<A: Trainable> Trainer<'_, A> {
             return Err(Error::NoTargets("training"));
         }
         let dropout = Dropout { rate: recipe.dropout, key: recipe.seed }.part(step);
-        let shards = shards(batch, self.shard_rows).into_par_iter().with_max_len(1).enumerate();
-        let shards = shards.filter(|(_, shard)| total_weight(shard) > 0.0);
-        let shards = shards.map(|(index, shard)| self.gradients(shard, total, dropout.part(index)));
-        let shards: Vec<Share<A>> = shards.collect::<Result<_, _>>()?;
-
-        let (mut losses, mut parts) = (Vec::new(), vec![Vec::new(); self.learners.len()]);
-        for (loss, grads) in shards {
-            losses.push(loss);
-            parts.iter_mut().zip(grads).for_each(|(parts, grad)| parts.extend(grad));
-        }
-        let grads = parts.into_par_iter().zip(&self.learners).map(|(parts, learner)| {
-            let grad = self.sum(parts, learner.slot.shape);
+        let (losses, sums) = self.gradients(batch, total, dropout)?;
+        let grads = self.learners.par_iter().map(|Learner { slot, .. }| {
+            let grad = self.sum(Vec::from_iter(sums.get(&slot.name).cloned()), slot.shape);
             (square_sum(grad.clone()), grad)
         });
         let (squares, grads): (Vec<_>, Vec<_>) = grads.unzip();
+        drop(sums);
         let totals =
             download(Rows::cat(vec![self.sum(losses, [1, 1]), self.sum(squares, [1, 1])], 0));
         let (loss, norm) = (totals.values[0], totals.values[1].sqrt());
@@ -172,27 +160,39 @@ impl<A: Trainable> Trainer<'_, A> {
         let clipped = (recipe.clip > 0.0 && norm > recipe.clip).then(|| recipe.clip / norm);
         let learners =
             std::mem::take(&mut self.learners).into_par_iter().zip(grads).with_max_len(1);
-        let update = |(learner, grad): (Learner<A::InnerBackend>, Plain<A>)| {
+        let update = |(learner, grad): (Learner<Inner<A>>, Plain<A>)| {
             learner.update(clipped.into_iter().fold(grad, Rows::mul_scalar), recipe, step)
         };
         self.learners = learners.map(update).collect();
         Ok(loss)
     }
 
+    /// Each shard's loss, and the gradients summed in the shards' order.
     fn gradients(
         &self,
-        shard: &[Example],
+        batch: &[Example],
         total: f32,
         dropout: Dropout,
-    ) -> Result<Share<A>, Error> {
-        let parameters = self.parameters(|value| Rows::<A>::from_inner(value).require_grad());
-        let loss = self.objective.loss(&parameters, shard, total, dropout, self.device)?;
-        let mut grads = loss.backward();
-        let grads = self
-            .learners
-            .iter()
-            .map(|learner| parameters[&learner.slot.name].grad_remove(&mut grads));
-        Ok((loss.inner(), grads.collect()))
+    ) -> Result<(Vec<Plain<A>>, Parameters<Inner<A>>), Error> {
+        let mut shards: Vec<_> = shards(batch, self.shard_rows).into_iter().enumerate().collect();
+        shards.retain(|(_, examples)| total_weight(examples) > 0.0);
+        let bytes: usize =
+            self.learners.iter().map(|own| 4 * own.value.shape().num_elements()).sum();
+        let threads = rayon::current_num_threads();
+        let together = (GRADIENT_BYTES / bytes / threads).max(1) * threads;
+        let (model, mut losses, mut sums) = (self.model(), Vec::new(), Parameters::new());
+        for shards in shards.chunks(together) {
+            let share = |&(index, examples): &(usize, &[Example])| {
+                let shard = Shard::new(self.objective.config, examples, dropout.part(index))?;
+                Ok(model.gradients(&shard, total, self.job.recompute))
+            };
+            let shares = shards.par_iter().with_max_len(1).map(share);
+            for (loss, grads) in shares.collect::<Result<Vec<_>, Error>>()? {
+                losses.push(loss);
+                accumulate(&mut sums, grads);
+            }
+        }
+        Ok((losses, sums))
     }
 
     fn sum(&self, terms: Vec<Plain<A>>, shape: [usize; 2]) -> Plain<A> {
@@ -203,11 +203,12 @@ impl<A: Trainable> Trainer<'_, A> {
     }
 
     fn validate(&self, step: usize) -> Result<f32, Error> {
-        let (examples, parameters) =
-            (self.job.curriculum.validation(), self.parameters(|value| value));
+        let (examples, model) = (self.job.curriculum.validation(), self.model());
         let total = total_weight(examples);
-        let loss =
-            |shard| self.objective.loss(&parameters, shard, total, Dropout::default(), self.device);
+        let loss = |examples| {
+            let shard = Shard::new(self.objective.config, examples, Dropout::default())?;
+            Ok::<_, Error>(self.objective.loss(&model.network(), &shard, total))
+        };
         let losses = shards(examples, self.shard_rows)
             .into_par_iter()
             .map(loss)

@@ -64,7 +64,14 @@ fn train(
         if progress.step == pause_at { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
     wardcast_train::run(
-        Job { start: &start, recipe, curriculum: &curriculum, folder },
+        Job {
+            start: &start,
+            base: None,
+            recipe,
+            curriculum: &curriculum,
+            folder,
+            recompute: false,
+        },
         device,
         &mut watch,
     )

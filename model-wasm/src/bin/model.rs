@@ -1,13 +1,11 @@
 //! The worker that runs models: a thin shell over `pathway`, `forecast` and `decoder`.
 
-use std::collections::HashMap;
-
-use anyhow::{Result, anyhow, bail};
-use bundle::{Bundle, Card, Kind};
-use decoder::{Device, Gpu, workload};
+use anyhow::{Result, bail};
+use bundle::{Bundle, Kind};
+use decoder::{Device, workload};
 use js_sys::{Uint8Array, WebAssembly};
 use protocol::worker::{About, Job, Knows, Measured, Order};
-use wardcast_worker::{give_up, reply, serve};
+use wardcast_worker::{reply, serve, shelf::Shelf};
 use wasm_bindgen::prelude::*;
 
 fn main() {
@@ -16,9 +14,7 @@ fn main() {
 
 #[derive(Default)]
 struct Worker {
-    device: Option<Device>,
-    /// Each bundle that the page has sent, or why it would not open.
-    models: HashMap<u32, Result<(Card, Model), String>>,
+    shelf: Shelf<Model>,
     benchmark: Option<decoder::Model>,
 }
 
@@ -29,28 +25,17 @@ enum Model {
 
 impl Worker {
     async fn answer(&mut self, order: Order, attachment: JsValue) -> Result<String> {
-        let device = match &self.device {
-            Some(device) => device,
-            None => self.device.insert(open_device(order.gpu).await?),
-        };
-        if let Job::Measure(job) = order.job {
+        if let Job::Measure(job) = &order.job {
+            let device = self.shelf.device(&order).await?;
             let model = match &mut self.benchmark {
                 Some(model) => model,
                 None => {
                     self.benchmark.insert(decoder::Model::load(&workload::prism_sized()?, device)?)
                 }
             };
-            return reply(measure(serde_json::from_value(job)?, model).await?);
+            return reply(measure(serde_json::from_value(job.clone())?, model).await?);
         }
-        if let Some(bytes) = attachment.dyn_ref::<Uint8Array>() {
-            self.models.insert(
-                order.model,
-                open(&bytes.to_vec(), device).map_err(|error| format!("{error:#}")),
-            );
-        }
-        let opened =
-            self.models.get_mut(&order.model).ok_or_else(|| anyhow!("the model was not sent"))?;
-        let (card, model) = opened.as_mut().map_err(|cause| anyhow!("{cause}"))?;
+        let (card, model) = self.shelf.model(&order, attachment, open).await?;
         match (order.job, model) {
             (Job::Describe, Model::Pathway(model)) => {
                 reply(About { card: card.clone(), knows: Knows::Pathway(model.description()) })
@@ -103,21 +88,9 @@ async fn measure(job: workload::Workload, model: &mut decoder::Model) -> Result<
     })
 }
 
-async fn open_device(gpu: bool) -> Result<Device> {
-    if !gpu {
-        return Ok(Device::Cpu);
-    }
-    // The page has already turned down a software adapter, unless the user asked for it.
-    let gpu = Gpu::open(true).await.inspect_err(|error| give_up(&error.to_string()))?;
-    gpu.on_failure(|cause| give_up(&cause));
-    Ok(Device::Wgpu(gpu))
-}
-
-fn open(bytes: &[u8], device: &Device) -> Result<(Card, Model)> {
-    let bundle = Bundle::from_bytes(bytes)?;
-    let model = match bundle.header.kind {
-        Kind::Pathway => Model::Pathway(pathway::Model::open(&bundle, device)?),
-        Kind::Forecast => Model::Forecast(forecast::Forecaster::load(&bundle, device)?),
-    };
-    Ok((bundle.header.card, model))
+fn open(bundle: &Bundle, device: &Device) -> Result<Model> {
+    Ok(match bundle.header.kind {
+        Kind::Pathway => Model::Pathway(pathway::Model::open(bundle, device)?),
+        _ => Model::Forecast(forecast::Forecaster::load(bundle, device)?),
+    })
 }

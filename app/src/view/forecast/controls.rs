@@ -15,7 +15,7 @@ use crate::{
 const MAX_CHOICES: usize = 60;
 
 /// The variables of which the patient has numbers by the origin.
-fn measured(reading: Reading) -> Memo<Vec<String>> {
+pub fn measured(reading: Reading) -> Memo<Vec<String>> {
     Memo::new(move |_| {
         let (timeline, origin) = (reading.timeline.read(), reading.origin.get());
         let numbers = timeline
@@ -37,7 +37,7 @@ pub fn origin(reading: Reading) -> AnyView {
         clock => format!(
             "{} {}",
             clock.format(reading.origin.get()),
-            reading.known.read_value().time_unit
+            clock.unit_name(&reading.known.read_value().time_unit)
         ),
     };
     // The slider counts the model's steps from the start of the record.

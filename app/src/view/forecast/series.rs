@@ -135,7 +135,7 @@ pub fn card(reading: Reading, name: String) -> impl IntoView {
 }
 
 /// The whole record where it is short, so that the chart holds still as the origin moves.
-fn axis(reading: Reading, forecast: &Forecast) -> Axis {
+pub fn axis(reading: Reading, forecast: &Forecast) -> Axis {
     let timeline = reading.timeline.read();
     let near = [
         forecast.origin - reading.ticks(|known| known.history),

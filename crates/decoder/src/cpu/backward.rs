@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use bundle::Matrix;
 use burn_autodiff::Autodiff;
 use burn_autodiff::checkpoint::base::Checkpointer;
 use burn_autodiff::checkpoint::strategy::NoCheckpointing;
@@ -10,6 +11,7 @@ use burn_autodiff::ops::{Backward, Ops, OpsKind};
 use burn_flex::{Flex, FlexDevice};
 use burn_tensor::{Tensor, TensorPrimitive};
 
+use super::frozen::Frozen;
 use super::tensor::{Host, tensor};
 use super::{attention, rowwise};
 use crate::ops::{Activation, Dropout, Ids, Layers, Packing, Rows, download};
@@ -17,6 +19,20 @@ use crate::ops::{Activation, Dropout, Ids, Layers, Packing, Rows, download};
 type Tracked = Rows<Autodiff<Flex>>;
 
 impl Layers for Autodiff<Flex> {
+    type Frozen = Frozen;
+
+    fn freeze(weight: Matrix, mixed: bool, _: &FlexDevice) -> Frozen {
+        Frozen::new(weight, mixed)
+    }
+
+    fn project_frozen(x: Tracked, weight: &Frozen, residual: Option<Tracked>) -> Tracked {
+        let (output, weight) =
+            (weight.forward(value(&x), residual.as_ref().map(value)), weight.clone());
+        track([Some(x), residual], output, move |grad, needed| {
+            [needed[0].then(|| weight.backward(grad.clone())), needed[1].then_some(grad)]
+        })
+    }
+
     fn gather(table: Tracked, ids: &Ids) -> Tracked {
         let (output, shape, ids) = (Flex::gather(value(&table), ids), table.dims(), ids.clone());
         track([Some(table)], output, move |grad, _| {

@@ -9,7 +9,7 @@ use burn_flex::{Flex, FlexDevice};
 use super::attention::{BLOCK, padded, rotate, softmax_of_first};
 use super::gemm::{Panels, View};
 use super::tensor::tensor;
-use crate::ops::{Cache, CacheShape, Keep, Pass, Rows, download};
+use crate::ops::{Cache, CacheShape, Pass, Rows, download};
 
 /// One head's keys and values, already packed as the right operands that they will be.
 #[derive(Clone, Default)]
@@ -32,6 +32,7 @@ pub struct HostCache {
     /// By sample, then as `prompt`.
     samples: Vec<Store>,
     pass: Pass,
+    stores: Vec<(usize, Option<usize>, usize)>,
     scores: Vec<f32>,
 }
 
@@ -40,7 +41,8 @@ impl Cache<Flex> for HostCache {
         let mut store = Store::default();
         store.reshape(shape.positions, shape.heads.size);
         let prompt = vec![store; shape.layers * shape.heads.keys];
-        Self { shape, prompt, samples: Vec::new(), pass: Pass::default(), scores: Vec::new() }
+        let (samples, pass, stores, scores) = Default::default();
+        Self { shape, prompt, samples, pass, stores, scores }
     }
 
     fn reserve(&mut self, samples: usize, steps: usize) {
@@ -49,7 +51,7 @@ impl Cache<Flex> for HostCache {
     }
 
     fn begin(&mut self, pass: Pass) {
-        self.pass = pass;
+        (self.stores, self.pass) = (pass.keep.stores(), pass);
     }
 
     fn attend(&mut self, layer: usize, qkv: Rows<Flex>) -> Rows<Flex> {
@@ -75,23 +77,14 @@ impl Cache<Flex> for HostCache {
 impl HostCache {
     /// Appends one head's keys and values.
     fn keep(&mut self, qkv: &[f32], store: usize, (key, value): (usize, usize)) {
-        let (size, rows) = (self.shape.heads.size, qkv.chunks_exact(self.shape.heads.qkv_width()));
-        let put = |store: &mut Store, position, row: &[f32]| {
-            store.keys.set_column(position, &row[key..][..size]);
-            store.values.set_row(position, &row[value..][..size]);
-        };
-        match &self.pass.keep {
-            Keep::Prompt(positions) => {
-                positions
-                    .clone()
-                    .zip(rows)
-                    .for_each(|(at, row)| put(&mut self.prompt[store], at, row));
-            }
-            Keep::Samples { samples, step } => {
-                for (&sample, row) in samples.iter().zip(rows) {
-                    put(&mut self.samples[sample as usize * self.prompt.len() + store], *step, row);
-                }
-            }
+        let (size, width) = (self.shape.heads.size, self.shape.heads.qkv_width());
+        for &(row, sample, position) in &self.stores {
+            let store = match sample {
+                Some(sample) => &mut self.samples[sample * self.prompt.len() + store],
+                None => &mut self.prompt[store],
+            };
+            store.keys.set_column(position, &qkv[row * width + key..][..size]);
+            store.values.set_row(position, &qkv[row * width + value..][..size]);
         }
     }
 
@@ -105,10 +98,8 @@ impl HostCache {
     ) {
         let heads = self.shape.heads;
         let (size, count, visible) = (heads.size, rows.len(), &self.pass.visible[rows.clone()]);
-        let (samples, steps) = match &self.pass.keep {
-            Keep::Prompt(_) => (&[][..], 0),
-            Keep::Samples { samples, step } => (&samples[rows], step + 1),
-        };
+        let own_steps = rows.clone().filter_map(|row| Some(self.pass.keep.own(row)?.1));
+        let steps = own_steps.max().unwrap_or(0);
         // A row of scores is the prompt's, padded, and then the sample's own, padded.
         let seen = visible.iter().copied().max().unwrap_or(0) as usize;
         let (own, stride) = (padded(seen), padded(seen) + padded(steps));
@@ -122,11 +113,11 @@ impl HostCache {
             stride,
         );
         for (index, (row, &visible)) in scores.chunks_exact_mut(stride).zip(visible).enumerate() {
-            let Some(&sample) = samples.get(index) else {
+            let Some((sample, steps)) = self.pass.keep.own(rows.start + index) else {
                 softmax_of_first(row, visible as usize, heads.scale());
                 continue;
             };
-            let sample = &self.samples[sample as usize * self.prompt.len() + store];
+            let sample = &self.samples[sample * self.prompt.len() + store];
             let query = View::new(&queries[index * heads.qkv_width()..], 1, size, 0);
             sample.keys.set_product(query, padded(steps), &mut row[own..], 0);
             row[seen..own].fill(f32::NEG_INFINITY);

@@ -104,6 +104,17 @@ impl Panels {
         self.multiply::<true>(a, columns, c, stride);
     }
 
+    /// As [`Self::add_product`] for a large operand, a part of which stays in the cache for all rows.
+    pub fn add_wide_product(&self, a: View, columns: usize, c: &mut [f32]) {
+        const CACHED_LINES: usize = 1024;
+        let part = (CACHED_LINES / self.depth).max(1) * PANEL;
+        for first in (0..columns).step_by(part) {
+            let (b, c) = (&self.lines[first / PANEL * self.depth..], &mut c[first..]);
+            let (depth, stride, columns) = (self.depth, columns, part.min(columns - first));
+            pulp::Arch::new().dispatch(Multiply::<true> { a, b, depth, columns, c, stride });
+        }
+    }
+
     /// As [`Self::add_product`], but overwrites `c`.
     pub fn set_product(&self, a: View, columns: usize, c: &mut [f32], stride: usize) {
         self.multiply::<false>(a, columns, c, stride);
@@ -113,7 +124,8 @@ impl Panels {
         assert!(
             a.columns <= self.depth && self.depth * columns.div_ceil(PANEL) <= self.lines.len()
         );
-        pulp::Arch::new().dispatch(Multiply::<ADD> { a, b: self, columns, c, stride });
+        let (b, depth) = (&self.lines[..], self.depth);
+        pulp::Arch::new().dispatch(Multiply::<ADD> { a, b, depth, columns, c, stride });
     }
 }
 
@@ -156,7 +168,8 @@ unsafe impl bytemuck::Pod for Line {}
 
 struct Multiply<'a, const ADD: bool> {
     a: View<'a>,
-    b: &'a Panels,
+    b: &'a [Line],
+    depth: usize,
     columns: usize,
     c: &'a mut [f32],
     stride: usize,
@@ -209,7 +222,7 @@ impl<const ADD: bool> Multiply<'_, ADD> {
         column: usize,
     ) {
         let (a, width) = (self.a, VECTORS * S::F32_LANES);
-        let lines = &self.b.lines[column / PANEL * self.b.depth..][..a.columns];
+        let lines = &self.b[column / PANEL * self.depth..][..a.columns];
         let mut sums = [[simd.splat_f32s(0.0); VECTORS]; ROWS];
         let mut left = a.values[row * a.row_stride..].as_ptr();
         for line in lines {

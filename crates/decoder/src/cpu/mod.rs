@@ -6,6 +6,7 @@
 mod attention;
 mod backward;
 mod cache;
+mod frozen;
 mod gemm;
 mod int8;
 mod rowwise;
@@ -21,6 +22,7 @@ use burn_flex::{Flex, FlexDevice};
 pub(crate) use attention::last_row_weights;
 pub(crate) use simd::softmax;
 
+use self::frozen::Frozen;
 use self::gemm::{Panels, View};
 use self::tensor::{Host, tensor};
 use crate::Error;
@@ -28,6 +30,16 @@ use crate::network::Linear;
 use crate::ops::{Activation, Dropout, Ids, Inference, Layers, Packing, Rows, download};
 
 impl Layers for Flex {
+    type Frozen = Frozen;
+
+    fn freeze(weight: Matrix, mixed: bool, _: &FlexDevice) -> Frozen {
+        Frozen::new(weight, mixed)
+    }
+
+    fn project_frozen(x: Rows<Self>, weight: &Frozen, residual: Option<Rows<Self>>) -> Rows<Self> {
+        weight.forward(x, residual)
+    }
+
     fn gather(table: Rows<Self>, ids: &Ids) -> Rows<Self> {
         let table = Host::new(table);
         tensor(rowwise::gather(&table, table.columns(), ids), table.columns())
@@ -101,9 +113,7 @@ impl Linear<Flex> for Packed {
         let x = Host::new(x);
         let mut y = starting_sum(x.rows(), self.outputs, self.bias.as_deref(), residual);
         match &self.weights {
-            PackedWeights::F32(panels) => {
-                panels.add_product(x.view(), self.outputs, &mut y, self.outputs)
-            }
+            PackedWeights::F32(panels) => panels.add_wide_product(x.view(), self.outputs, &mut y),
             PackedWeights::Int8(panels) => panels.add_product(&x, &mut y),
         }
         self.activation.into_iter().fold(tensor(y, self.outputs), Flex::activate)
@@ -122,10 +132,10 @@ impl Inference for Flex {
         _: &FlexDevice,
     ) -> Packed {
         let [outputs, inputs] = weight.shape();
-        let weights = match weight {
-            Weight::Int8(matrix) => PackedWeights::Int8(int8::Panels::new(matrix)),
-            Weight::F32(matrix) | Weight::F16(matrix) => {
-                let mut panels = Panels::default();
+        let weights = match weight.integers() {
+            Some(matrix) => PackedWeights::Int8(int8::Panels::new(&matrix)),
+            None => {
+                let (mut panels, matrix) = (Panels::default(), weight.widened());
                 panels.fill(View::new(&matrix.values, outputs, inputs, inputs).transposed());
                 PackedWeights::F32(panels)
             }

@@ -24,13 +24,15 @@ pub struct DeviceCache<R: CubeRuntime> {
 
 /// A [`Pass`], uploaded once for all layers.
 struct Plan<R: CubeRuntime> {
-    /// For each row: the prompt positions that it sees, and the position that it is stored at.
+    /// For each row: the prompt positions that it sees, where its sample starts, and how many of
+    /// that sample's steps it sees.
     rows: Buffer<R>,
+    /// Each row that is stored, and where.
+    stores: Buffer<R>,
     turns: Buffer<R>,
     rotary: bool,
     kept: usize,
-    /// How many of its own sample's positions a row sees. Zero in the prompt.
-    own: usize,
+    in_prompt: bool,
     most_keys: usize,
 }
 
@@ -63,23 +65,22 @@ impl<R: CubeRuntime> Cache<Cube<R>> for DeviceCache<R> {
     }
 
     fn begin(&mut self, pass: Pass) {
-        let (kept, own) = match &pass.keep {
-            Keep::Prompt(positions) => (positions.len(), 0),
-            Keep::Samples { samples, step } => (samples.len(), step + 1),
+        let start = |sample: Option<usize>| sample.unwrap_or(0) * self.steps;
+        let row = |(row, &visible): (usize, &u32)| {
+            let (sample, own) = pass.keep.own(row).unzip();
+            [visible, start(sample) as u32, own.unwrap_or(0) as u32]
         };
-        let place = |row: usize| match &pass.keep {
-            Keep::Prompt(positions) => positions.start + row,
-            Keep::Samples { samples, step } => samples[row] as usize * self.steps + step,
-        };
-        let rows =
-            pass.visible.iter().enumerate().map(|(row, &visible)| [visible, place(row) as u32]);
+        let rows: Vec<[u32; 3]> = pass.visible.iter().enumerate().map(row).collect();
+        let store = |(row, sample, position)| [row as u32, (start(sample) + position) as u32];
+        let stores: Vec<[u32; 2]> = pass.keep.stores().into_iter().map(store).collect();
         self.plan = Some(Plan {
-            rows: Buffer::upload(&self.device, &rows.collect::<Vec<_>>()),
+            rows: Buffer::upload(&self.device, &rows),
+            stores: Buffer::upload(&self.device, &stores),
             turns: Buffer::upload(&self.device, &pass.turns),
             rotary: !pass.turns.is_empty(),
-            kept,
-            own,
-            most_keys: pass.visible.iter().copied().max().unwrap_or(0) as usize + own,
+            kept: stores.len(),
+            in_prompt: matches!(pass.keep, Keep::Prompt(_)),
+            most_keys: rows.iter().map(|row| (row[0] + row[2]) as usize).max().unwrap_or(0),
         });
     }
 
@@ -88,8 +89,8 @@ impl<R: CubeRuntime> Cache<Cube<R>> for DeviceCache<R> {
         let (heads, [rows, _], qkv) = (self.shape.heads, qkv.dims(), Buffer::of(qkv));
         let (prompt, samples) = (&self.prompt[layer], &self.samples[layer]);
         if plan.kept > 0 {
-            let store = if plan.own == 0 { prompt } else { samples };
-            let (turns, places) = (plan.turns.arg(), plan.rows.arg());
+            let store = if plan.in_prompt { prompt } else { samples };
+            let (turns, places) = (plan.turns.arg(), plan.stores.arg());
             store_kernel::launch(
                 &qkv.client,
                 dispatch(plan.kept, 1),
@@ -113,7 +114,6 @@ impl<R: CubeRuntime> Cache<Cube<R>> for DeviceCache<R> {
             prompt.arg(),
             samples.arg(),
             mixed.arg(),
-            plan.own,
             plan.most_keys,
             heads,
             plan.rotary,
@@ -151,14 +151,14 @@ fn turned(
 fn store_kernel(
     qkv: &Array<f32>,
     turns: &Array<f32>,
-    rows: &Array<u32>,
+    stores: &Array<u32>,
     store: &mut Array<f32>,
     #[comptime] heads: Heads,
     #[comptime] rotary: bool,
 ) {
-    let row = CUBE_POS_X as usize;
+    let row = stores[2 * CUBE_POS_X as usize] as usize;
     let (queries, keys) = (comptime!(heads.width()), comptime!(heads.keys * heads.size));
-    let first = rows[2 * row + 1] as usize * 2 * keys;
+    let first = stores[2 * CUBE_POS_X as usize + 1] as usize * 2 * keys;
     for column in range_stepped(UNIT_POS as usize, keys, THREADS) {
         store[first + column] = turned(qkv, turns, row, column + queries, heads, rotary);
         store[first + keys + column] = qkv[row * (queries + 2 * keys) + queries + keys + column];
@@ -192,7 +192,6 @@ fn attend_kernel(
     prompt: &Array<f32>,
     samples: &Array<f32>,
     mixed: &mut Array<f32>,
-    own: usize,
     most_keys: usize,
     #[comptime] heads: Heads,
     #[comptime] rotary: bool,
@@ -202,9 +201,9 @@ fn attend_kernel(
     let stride = comptime!(2 * heads.keys * heads.size);
     let columns_each = comptime!(heads.size.div_ceil(THREADS));
     let key_column = head / comptime!(heads.queries / heads.keys) * size;
-    let visible = rows[2 * row] as usize;
-    let first_own = rows[2 * row + 1] as usize + 1 - own;
-    let keys = visible + own;
+    let visible = rows[3 * row] as usize;
+    let first_own = rows[3 * row + 1] as usize;
+    let keys = visible + rows[3 * row + 2] as usize;
 
     let mut query = SharedMemory::<f32>::new(size);
     let mut shared = SharedMemory::<f32>::new(THREADS);

@@ -58,15 +58,12 @@ impl<R: CubeRuntime> Packed<R> {
                 .flat_map(|input| order.iter().map(move |row| values[row * inputs + input]))
                 .collect()
         }
-        let (weights, scales) = match weight {
-            Weight::Int8(matrix) => (
-                Buffer::upload(device, &transposed(&matrix.values, inputs, &order)),
-                Some(&matrix.scales),
-            ),
-            Weight::F32(matrix) | Weight::F16(matrix) => {
-                (Buffer::upload(device, &transposed(&matrix.values, inputs, &order)), None)
-            }
+        let integers = weight.integers();
+        let weights = match &integers {
+            Some(matrix) => Buffer::upload(device, &transposed(&matrix.values, inputs, &order)),
+            None => Buffer::upload(device, &transposed(&weight.widened().values, inputs, &order)),
         };
+        let scales = integers.as_ref().map(|matrix| &matrix.scales);
         let affine = |&row: &usize| {
             [scales.map_or(1.0, |scales| scales[row]), bias.map_or(0.0, |bias| bias[row])]
         };

@@ -18,12 +18,35 @@ pub use buffer::{Work, gpu_work};
 
 use self::buffer::Buffer;
 use crate::Error;
-use crate::ops::{Activation, Ids, Inference, Layers, Rows};
+use crate::ops::{Activation, Ids, Inference, Layers, Rows, plain, upload};
 
 /// Burn's backend on a CubeCL runtime, without fusion or autotuning.
 pub type Cube<R> = CubeBackend<R, f32, i32, u32>;
 
 impl<R: CubeRuntime> Layers for Cube<R> {
+    type Frozen = Rows<Self>;
+
+    fn freeze(weight: Matrix, mixed: bool, device: &R::Device) -> Rows<Self> {
+        let weight = upload(weight, device);
+        if mixed { plain::narrowed(weight) } else { weight }
+    }
+
+    fn project_frozen(
+        x: Rows<Self>,
+        weight: &Rows<Self>,
+        residual: Option<Rows<Self>>,
+    ) -> Rows<Self> {
+        plain::project_narrow(x, weight.clone(), residual)
+    }
+
+    fn project_mixed(
+        x: Rows<Self>,
+        weight: Rows<Self>,
+        residual: Option<Rows<Self>>,
+    ) -> Rows<Self> {
+        plain::project_narrow(x, plain::narrowed(weight), residual)
+    }
+
     fn gather(table: Rows<Self>, ids: &Ids) -> Rows<Self> {
         let on_device = Buffer::upload(&table.device(), &ids.values);
         rowwise::gather(table, &on_device, ids.rows(), ids.per_row)
@@ -35,7 +58,29 @@ impl<R: CubeRuntime> Layers for Cube<R> {
 }
 
 /// Training on a GPU differentiates the plain versions.
-impl<R: CubeRuntime> Layers for Autodiff<Cube<R>> {}
+impl<R: CubeRuntime> Layers for Autodiff<Cube<R>> {
+    type Frozen = Rows<Cube<R>>;
+
+    fn freeze(weight: Matrix, mixed: bool, device: &R::Device) -> Self::Frozen {
+        Cube::freeze(weight, mixed, device)
+    }
+
+    fn project_frozen(
+        x: Rows<Self>,
+        weight: &Self::Frozen,
+        residual: Option<Rows<Self>>,
+    ) -> Rows<Self> {
+        plain::project_narrow(x, Rows::from_inner(weight.clone()), residual)
+    }
+
+    fn project_mixed(
+        x: Rows<Self>,
+        weight: Rows<Self>,
+        residual: Option<Rows<Self>>,
+    ) -> Rows<Self> {
+        plain::project_narrow(x, plain::narrowed(weight), residual)
+    }
+}
 
 impl<R: CubeRuntime> Inference for Cube<R> {
     type Packed = linear::Packed<R>;

@@ -65,8 +65,37 @@ pub struct Pass {
 pub enum Keep {
     /// The first rows become these positions of the prompt. The rest are questions.
     Prompt(Range<usize>),
-    /// Each row is this `step` of one of `samples`, and also attends to that sample's steps so far.
-    Samples { samples: Vec<u32>, step: usize },
+    /// Each row is a step of a sample, and also attends to that sample's steps up to itself.
+    Samples {
+        /// Each row's sample and step.
+        places: Vec<[u32; 2]>,
+        /// A row, and a further sample that takes the same step.
+        copies: Vec<[u32; 2]>,
+    },
+}
+
+impl Keep {
+    /// Each row that is stored, with its sample and its position.
+    pub fn stores(&self) -> Vec<(usize, Option<usize>, usize)> {
+        match self {
+            Self::Prompt(positions) => {
+                (0..).zip(positions.clone()).map(|(row, at)| (row, None, at)).collect()
+            }
+            Self::Samples { places, copies } => {
+                let own = (0..).zip(places).map(|(row, &[sample, _])| [row, sample]);
+                let store = |[row, sample]: [u32; 2]| {
+                    (row as usize, Some(sample as usize), places[row as usize][1] as usize)
+                };
+                own.chain(copies.iter().copied()).map(store).collect()
+            }
+        }
+    }
+
+    /// A row's sample, and how many of its steps the row sees.
+    pub fn own(&self, row: usize) -> Option<(usize, usize)> {
+        let Self::Samples { places, .. } = self else { return None };
+        Some((places[row][0] as usize, places[row][1] as usize + 1))
+    }
 }
 
 impl Default for Keep {

@@ -31,6 +31,29 @@ pub fn download<B: Backend>(tensor: Rows<B>) -> Matrix {
 
 /// The differentiable operations.
 pub trait Layers: Backend {
+    /// A layer's matrix that does not learn.
+    type Frozen: Clone + Send + Sync;
+
+    /// If `mixed`, the matrix is rounded to what the device multiplies fastest: int8 on the CPU,
+    /// and bf16 on a GPU that has it.
+    fn freeze(weight: Matrix, mixed: bool, device: &Self::Device) -> Self::Frozen;
+
+    /// `x * weight^T + residual`.
+    fn project_frozen(
+        x: Rows<Self>,
+        weight: &Self::Frozen,
+        residual: Option<Rows<Self>>,
+    ) -> Rows<Self>;
+
+    /// The same for a weight that learns, in bf16 on a GPU that has it.
+    fn project_mixed(
+        x: Rows<Self>,
+        weight: Rows<Self>,
+        residual: Option<Rows<Self>>,
+    ) -> Rows<Self> {
+        Self::project(x, weight, None, residual)
+    }
+
     /// For each row of `ids`, the sum of those rows of `table`.
     fn gather(table: Rows<Self>, ids: &Ids) -> Rows<Self> {
         plain::gather(table, ids)

@@ -3,7 +3,7 @@
 use bundle::Matrix;
 use burn_tensor::activation::{log_softmax, sigmoid, softmax};
 use burn_tensor::backend::Backend;
-use burn_tensor::{Int, Tensor, TensorData};
+use burn_tensor::{DType, FloatDType, Int, Tensor, TensorData};
 
 use super::{Activation, Dropout, Heads, Ids, Packing, Rows, upload};
 use crate::NONE;
@@ -35,6 +35,25 @@ pub fn project<B: Backend>(
     residual: Option<Rows<B>>,
 ) -> Rows<B> {
     bias.into_iter().chain(residual).fold(x.matmul(weight.transpose()), |sum, term| sum + term)
+}
+
+/// `weight` in bf16, if its device computes in that.
+pub fn narrowed<B: Backend>(weight: Rows<B>) -> Rows<B> {
+    let able = B::supports_dtype(&weight.device(), DType::BF16);
+    if able { weight.cast(FloatDType::BF16) } else { weight }
+}
+
+/// As [`project`], with the product in the weight's own precision and all else in f32.
+pub fn project_narrow<B: Backend>(
+    x: Rows<B>,
+    weight: Rows<B>,
+    residual: Option<Rows<B>>,
+) -> Rows<B> {
+    if weight.dtype() != DType::BF16 {
+        return project(x, weight, None, residual);
+    }
+    let product = x.cast(FloatDType::BF16).matmul(weight.transpose()).cast(FloatDType::F32);
+    residual.into_iter().fold(product, |sum, term| sum + term)
 }
 
 /// See [`super::Layers::norm`].

@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use bundle::{Precision, Weight};
 use burn_autodiff::Autodiff;
 use burn_flex::{Flex, FlexDevice};
+use burn_tensor::DType;
 use wardcast_decoder::NONE;
 use wardcast_decoder::ops::{
     Activation, Dropout, Heads, Ids, Layers, Packing, Rows, download, plain, upload,
@@ -16,6 +18,16 @@ type B = Autodiff<Flex>;
 /// Compares two functions' outputs and gradients on seeded inputs of these shapes.
 #[track_caller]
 fn compare<const N: usize>(
+    shapes: [[usize; 2]; N],
+    tuned: impl Fn([Rows<B>; N]) -> Rows<B>,
+    plain: impl Fn([Rows<B>; N]) -> Rows<B>,
+) {
+    compare_within(2e-5, shapes, tuned, plain);
+}
+
+#[track_caller]
+fn compare_within<const N: usize>(
+    tolerance: f32,
     shapes: [[usize; 2]; N],
     tuned: impl Fn([Rows<B>; N]) -> Rows<B>,
     plain: impl Fn([Rows<B>; N]) -> Rows<B>,
@@ -38,7 +50,7 @@ fn compare<const N: usize>(
         assert_close(
             &tuned.values,
             &plain.values,
-            2e-5 * peak,
+            tolerance * peak,
             &format!("result {index} of {shapes:?}"),
         );
     }
@@ -60,6 +72,37 @@ fn project() {
             |[x, weight]| x.transpose().matmul(weight),
         );
     }
+}
+
+#[test]
+fn a_frozen_matrix_is_as_one_that_was_rounded() {
+    let weight = noise(37, 50, 3);
+    let rounded = Weight::F32(weight.clone()).at(Precision::Int8).widened().into_owned();
+    let (frozen, exact) =
+        (B::freeze(weight, true, &FlexDevice), B::freeze(rounded.clone(), false, &FlexDevice));
+    for frozen in [frozen, exact] {
+        compare_within(
+            2e-4,
+            [[9, 50], [9, 37]],
+            |[x, residual]| B::project_frozen(x, &frozen, Some(residual)),
+            |[x, residual]| {
+                plain::project(x, upload(rounded.clone(), &FlexDevice), None, Some(residual))
+            },
+        );
+    }
+}
+
+#[test]
+fn a_product_in_bf16_gives_gradients_in_f32() {
+    let narrow = |weight: Rows<B>| {
+        Some(plain::narrowed(weight)).filter(|own| own.dtype() == DType::BF16).unwrap()
+    };
+    compare_within(
+        2e-2,
+        [[9, 50], [37, 50], [9, 37]],
+        |[x, weight, residual]| plain::project_narrow(x, narrow(weight), Some(residual)),
+        |[x, weight, residual]| plain::project(x, weight, None, Some(residual)),
+    );
 }
 
 #[test]

@@ -6,8 +6,9 @@ use bundle::{Bundle, Matrix, Precision, Weight};
 use burn_flex::{Flex, FlexDevice};
 use pollster::block_on;
 use safetensors::SafeTensors;
-use wardcast_decoder::network::{Context, Network, Parameters};
+use wardcast_decoder::network::{Context, Network};
 use wardcast_decoder::ops::{Dropout, Ids, Packing, Rows, download, plain, upload};
+use wardcast_decoder::tuning::Tuning;
 use wardcast_decoder::{Config, Model, Rollout, Sequence, softmax, weights};
 
 use crate::{DEVICES, assert_close, seeded};
@@ -56,7 +57,7 @@ pub fn uncached(bundle: &Bundle, sequence: &Sequence) -> Matrix {
         .weights
         .iter()
         .map(|(name, weight)| (name.clone(), upload(weight.widened().into_owned(), &FlexDevice)));
-    let network = Network::new(&config, &parameters.collect::<Parameters<Flex>>());
+    let network = Network::new(&config, &Tuning::whole(parameters.collect()));
     let mut ids = Ids::default();
     sequence.table_rows(rows.clone(), &config, &mut ids).unwrap();
     let visible = rows.clone().map(|row| sequence.visible(row)).collect();

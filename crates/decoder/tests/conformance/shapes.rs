@@ -3,7 +3,8 @@
 use bundle::{Precision, Weight};
 use pollster::block_on;
 use wardcast_decoder::{
-    Config, Device, Error, Family, Field, Model, NONE, Output, Readout, Sequence, key, weights,
+    Config, Device, Error, Family, Field, Model, NONE, Output, Readout, Sequence, Shoot, key,
+    weights,
 };
 
 use crate::reference::uncached;
@@ -56,7 +57,9 @@ fn packed_models_equal_plain_ones() {
         (config(llama, [96, 3, 1, 130], Readout::Own), sequence(35, 240)),
     ];
     for (config, sequence) in cases {
-        for (precision, tolerance) in [(Precision::F32, 1e-4), (Precision::Int8, 4e-3)] {
+        for (precision, tolerance) in
+            [(Precision::F32, 1e-4), (Precision::Int8, 4e-3), (Precision::Int4, 4e-3)]
+        {
             let bundle = weights::export(&seeded(&config), precision).unwrap();
             let expected = uncached(&bundle, &sequence);
             for device in DEVICES.iter() {
@@ -86,6 +89,81 @@ fn a_question_is_answered_as_if_it_were_the_only_one() {
             together.row(row - 20)
         );
     }
+}
+
+#[test]
+fn branches_equal_whole_sequences() {
+    let family = Family::Llama { rope_base: 100.0 };
+    let shape = Config {
+        family,
+        layers: 2,
+        width: 24,
+        heads: 4,
+        kv_heads: 2,
+        hidden: 20,
+        ..Config::prism(67)
+    };
+    let long: Vec<u32> = (0..40).collect();
+    let (bundle, prompt) = (seeded(&Config { head_size: Some(10), ..shape }), [5, 6, 7]);
+    // Three branches share two tokens, part into blocks of unequal length, and then take one more.
+    let rounds: [&[(&[u32], &[u32])]; 3] = [
+        &[(&[0, 1, 2], &[1, 2])],
+        &[(&[2, 0], &long), (&[1], &[9])],
+        &[(&[0], &[3]), (&[1], &[4, 4]), (&[2], &[5])],
+    ];
+    for device in DEVICES.iter() {
+        let (mut model, mut whole) =
+            (Model::load(&bundle, device).unwrap(), Model::load(&bundle, device).unwrap());
+        model.branch(&Sequence::of_tokens(&prompt), 3, 43).unwrap();
+        let mut held = vec![Vec::new(); 3];
+        for round in rounds {
+            let shoots: Vec<Shoot> = round
+                .iter()
+                .map(|&(branches, tokens)| Shoot {
+                    branches,
+                    from: held[branches[0] as usize].len(),
+                    tokens,
+                })
+                .collect();
+            for (shoot, state) in
+                shoots.iter().zip(block_on(model.grow(&shoots)).unwrap().iter_rows())
+            {
+                shoot.branches.iter().for_each(|&own| held[own as usize].extend(shoot.tokens));
+                let all =
+                    Sequence::of_tokens(&[&prompt, &held[shoot.branches[0] as usize][..]].concat());
+                assert_close(
+                    state,
+                    &block_on(whole.hidden(&all, all.len() - 1)).unwrap().values,
+                    1e-4,
+                    device,
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_prompt_may_outgrow_the_first_cache() {
+    // A position takes 128 KiB here, so the first cache holds 256.
+    let shape =
+        Config { layers: 128, width: 4, heads: 1, kv_heads: 1, hidden: 4, ..Config::prism(67) };
+    let family = Family::Llama { rope_base: 100.0 };
+    let bundle = weights::untrained(
+        bundle::Kind::Pathway,
+        seeded(&Config::prism(1)).header.card,
+        &Config { family, head_size: Some(128), ..shape },
+        ().into(),
+        0,
+    )
+    .unwrap();
+    let sequence =
+        |length: u32| Sequence::of_tokens(&Vec::from_iter((0..length).map(|at| at % 67)));
+    let (mut grown, mut fresh) =
+        (Model::load(&bundle, &Device::Cpu).unwrap(), Model::load(&bundle, &Device::Cpu).unwrap());
+    block_on(grown.logits(&sequence(250), 0, 249)).unwrap();
+    let [grown, fresh] = [&mut grown, &mut fresh]
+        .map(|model| block_on(model.logits(&sequence(260), 0, 259)).unwrap());
+    assert_eq!(grown, fresh);
 }
 
 #[test]

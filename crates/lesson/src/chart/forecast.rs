@@ -199,7 +199,8 @@ impl Chart {
             svg.text((LEFT - 6.0, y.at(tick)), "end", MUTED, &tick.to_string());
         }
         svg.line([(LEFT, BOTTOM), (x.range[1], BOTTOM)], MUTED, 1.0, "");
-        let zero = if clock.is_dated() { self.origin } else { 0.0 };
+        let (zero, ticks_per_unit) =
+            if clock.is_dated() { (self.origin, *ticks_per_unit) } else { (0.0, 1.0) };
         let units = Scale::new(span.map(|time| (time - zero) / ticks_per_unit), x.range);
         for tick in units.ticks(40.0) {
             svg.text((units.at(tick), BOTTOM + 13.0), "middle", MUTED, &tick.to_string());
@@ -207,7 +208,7 @@ impl Chart {
         let caption = if clock.is_dated() {
             format!("{unit} from {}", clock.format(zero))
         } else {
-            unit.clone()
+            clock.unit_name(unit).into()
         };
         svg.text(((LEFT + x.range[1]) / 2.0, BOTTOM + 31.0), "middle", MUTED, &caption);
         svg.0.push_str("<g font-size=\"15\" font-weight=\"600\">");

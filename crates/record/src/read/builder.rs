@@ -12,13 +12,10 @@ use super::{
     settle::Draft,
 };
 use crate::{
-    Cohort, DateStyle, Event, Source, Spelling, Text, TimeError, Value,
+    Clock, Cohort, DateStyle, Event, Source, Spelling, Text, TimeError, TimeUnit, Value,
     catalogue::{Kind, SEX, same_unit},
     clock::{Stamp, hours, parse_stamp},
 };
-
-/// Times that start above this may be a spreadsheet's dates, which count days from 1900.
-const DATE_LIKE: f64 = 30_000.0;
 
 /// Whose event it is, and when.
 #[derive(Clone, Copy)]
@@ -96,6 +93,8 @@ pub(super) struct Builder<'a> {
     latest: usize,
     /// Whether times are dates, once one has been seen.
     dated: Option<bool>,
+    /// The unit that times which are numbers name, if any, once one has been seen.
+    counted: Option<Option<TimeUnit>>,
     categories: HashSet<Text>,
     sources: HashSet<Arc<Source>>,
     event_count: usize,
@@ -113,6 +112,7 @@ impl<'a> Builder<'a> {
             by_id: HashMap::new(),
             latest: 0,
             dated: None,
+            counted: None,
             categories: HashSet::new(),
             sources: HashSet::new(),
             event_count: 0,
@@ -153,6 +153,18 @@ impl<'a> Builder<'a> {
                 Ok(hours(seconds))
             }
         }
+    }
+
+    /// Notes the unit that a table names for its numbers. Tables must agree, but one that names
+    /// none may stand beside one in hours, and then both are in the model's unit.
+    pub fn count_in(&mut self, unit: Option<TimeUnit>) -> Result<(), Problem> {
+        let earlier = self.counted.unwrap_or(unit);
+        if earlier.unwrap_or_default() != unit.unwrap_or_default() {
+            let name = |unit: Option<TimeUnit>| unit.map_or("no named unit", TimeUnit::name);
+            return Err(TimeError::OtherUnit(name(unit), name(earlier)).into());
+        }
+        self.counted = Some(earlier.and(unit));
+        Ok(())
     }
 
     /// Reads the times of a format that writes the year first. `known` may be empty.
@@ -359,21 +371,15 @@ impl<'a> Builder<'a> {
 
     pub fn finish(self) -> Import {
         let mut report = self.report;
-        let named = self.drafts.len();
-        let timelines =
-            Vec::from_iter(self.drafts.into_iter().filter_map(|draft| draft.settle(&mut report)));
+        let (named, numbers) =
+            (self.drafts.len(), self.counted.flatten().map_or(Clock::Numbers, Clock::Counts));
+        let timelines = Vec::from_iter(
+            self.drafts.into_iter().filter_map(|draft| draft.settle(numbers, &mut report)),
+        );
         if timelines.len() < named {
             report.caution(format!(
                 "Patients with no usable event, left out: {}",
                 named - timelines.len()
-            ));
-        }
-        let starts = timelines.iter().filter_map(|timeline| Some(timeline.events.first()?.time));
-        if let Some(first) =
-            starts.reduce(f64::min).filter(|&first| self.dated == Some(false) && first > DATE_LIKE)
-        {
-            report.caution(format!(
-                "Times such as {first} are read as numbers in the model's time unit. If they are dates, write them as 2024-03-01"
             ));
         }
         let single =

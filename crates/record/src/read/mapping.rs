@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Cause, DecimalMark, Error};
-use crate::DateOrder;
+use crate::{DateOrder, TimeUnit};
 
 const FORMAT: u32 = 1;
 
@@ -15,6 +15,9 @@ const FORMAT: u32 = 1;
 pub struct Mapping {
     pub date_order: Option<DateOrder>,
     pub decimal_mark: Option<DecimalMark>,
+    /// What times that are numbers count, whatever their header says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_unit: Option<TimeUnit>,
     /// Columns and variables to leave out, such as outcomes that are repeated on every row.
     pub ignore: Vec<String>,
     /// The header of the column that plays each role.

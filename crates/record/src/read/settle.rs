@@ -32,8 +32,9 @@ impl Draft {
         }
     }
 
-    /// The timeline, or `None` for a patient with no event at a known time.
-    pub fn settle(mut self, report: &mut Report) -> Option<Timeline> {
+    /// The timeline, or `None` for a patient with no event at a known time. `numbers` is its clock
+    /// unless it has dates.
+    pub fn settle(mut self, numbers: Clock, report: &mut Report) -> Option<Timeline> {
         let times = self.events.iter().map(|event| event.time).filter(|time| time.is_finite());
         let start = times.reduce(f64::min)?;
         let has_age = self.events.iter().any(|event| event.variable == AGE);
@@ -48,7 +49,7 @@ impl Draft {
         }
         self.events.sort_unstable_by(order);
 
-        let clock = self.style.map_or(Clock::Numbers, Clock::Dates);
+        let clock = self.style.map_or(numbers, Clock::Dates);
         let before = self.events.len();
         self.events.dedup_by(|a, b| same_measurement(a, b) && by_value(a, b).is_eq());
         report.duplicates += before - self.events.len();

@@ -10,13 +10,15 @@ use super::{
     columns::Columns,
 };
 use crate::{
-    DateOrder, TimeError,
+    DateOrder, TimeError, TimeUnit,
     catalogue::{AGE, SEX},
     clock::{Stamp, parse_stamp},
 };
 
 /// How many rows of titles may stand above the header.
 const MAX_TITLE_ROWS: usize = 50;
+/// Times that start above this may be a spreadsheet's dates, which count days from 1900.
+const DATE_LIKE: f64 = 30_000.0;
 /// PhysioNet 2019's columns that describe the whole stay.
 const STAY_COLUMNS: [&str; 5] = ["Age", "Gender", "Unit1", "Unit2", "HospAdmTime"];
 
@@ -66,10 +68,15 @@ pub(super) fn read(
     let (header_line, columns) =
         header.ok_or_else(|| Error::new(&builder.file, Cause::NotRecords("it is empty")))?;
     columns.check().map_err(|cause| Error::new(&builder.file, cause).at(header_line))?;
+    let (header_line, units) =
+        unit_row(rows, header_line, &columns)?.unwrap_or((header_line, Vec::new()));
+    let unit = |column: usize| {
+        units.get(column).map_or("", |unit| unit.trim_matches(['(', ')', '[', ']']))
+    };
     let mut wide = Vec::new();
     for column in columns.variables().filter(|_| !columns.is_long()) {
-        let name = columns.names[column].as_str();
-        let channel = builder.channels.get(Label { name, ..Label::default() });
+        let (name, unit) = (columns.names[column].as_str(), unit(column));
+        let channel = builder.channels.get(Label { name, unit, ..Label::default() });
         if columns.physionet {
             builder.channels.all[channel].read.assumed_unit = None;
         }
@@ -79,14 +86,20 @@ pub(super) fn read(
             whole_stay: columns.physionet && STAY_COLUMNS.contains(&name),
         });
     }
-    let time = columns.get(Role::Time).map_or("", |column| &columns.names[column]);
-    if ["day", "week", "month", "min", "year"].iter().any(|unit| time.to_lowercase().contains(unit))
-    {
-        builder.report.caution(format!(
-            "Numbers under \"{time}\" are read in the model's time unit, whatever that is"
-        ));
-    }
-    let table = Table { rows, header_line, columns: &columns, wide, habits: OnceCell::new() };
+    let time =
+        columns.get(Role::Time).map(|column| format!("{} {}", columns.names[column], unit(column)));
+    let time = time.unwrap_or_default().to_lowercase();
+    let time_unit = builder.options.mapping.time_unit.or_else(|| TimeUnit::named_in(&time));
+    let promises_dates = time.contains("date") || time.contains("stamp");
+    let table = Table {
+        rows,
+        header_line,
+        columns: &columns,
+        wide,
+        time_unit,
+        promises_dates,
+        habits: OnceCell::new(),
+    };
     let mut first = true;
     rows.each(&mut |line, cells| {
         let Some(cells) = cells.filter(|_| line > header_line) else {
@@ -115,6 +128,40 @@ pub(super) fn read(
     Ok(())
 }
 
+/// The line and the cells of a second header that gives a wide table's units, if there is one.
+fn unit_row(
+    rows: &dyn Rows,
+    header_line: u64,
+    columns: &Columns,
+) -> Result<Option<(u64, Vec<String>)>, Error> {
+    let Some(patient) = columns.get(Role::Patient).filter(|_| !columns.is_long()) else {
+        return Ok(None);
+    };
+    let mut found = None;
+    rows.each(&mut |line, cells| {
+        if line <= header_line {
+            return Ok(ControlFlow::Continue(()));
+        }
+        let cells = cells.unwrap_or_default();
+        let is_unit = |column: usize| {
+            let entry = crate::catalogue().get(&columns.names[column]);
+            let unit = cells.get(column).map(|unit| unit.trim_matches(['(', ')', '[', ']']));
+            entry
+                .zip(unit)
+                .is_some_and(|(entry, unit)| !unit.is_empty() && entry.conversion(unit).is_some())
+        };
+        let has_no_record =
+            [Some(patient), columns.get(Role::Time)].into_iter().flatten().all(|column| {
+                cells.get(column).is_none_or(|cell| !cell.contains(|c: char| c.is_ascii_digit()))
+            });
+        if has_no_record && columns.variables().any(is_unit) {
+            found = Some((line, cells.iter().map(|cell| cell.to_string()).collect()));
+        }
+        Ok(ControlFlow::Break(()))
+    })?;
+    Ok(found)
+}
+
 struct WideColumn {
     column: usize,
     channel: usize,
@@ -126,14 +173,19 @@ struct Table<'a> {
     header_line: u64,
     columns: &'a Columns,
     wide: Vec<WideColumn>,
+    time_unit: Option<TimeUnit>,
+    /// Whether the time column's header speaks of dates.
+    promises_dates: bool,
     habits: OnceCell<Habits>,
 }
 
-/// The spellings that some cell of the table proves.
+/// What some cell of the table proves.
 #[derive(Default)]
 struct Habits {
     orders: Vec<DateOrder>,
     marks: Vec<DecimalMark>,
+    /// The least of the times that are numbers.
+    earliest: Option<f64>,
 }
 
 impl Table<'_> {
@@ -179,9 +231,7 @@ impl Table<'_> {
         }
         let mut read_time = |text| match cell::is_missing(text) {
             true => Ok(None),
-            false => {
-                builder.clock_time(patient, self.stamp(text, &marks, options)?, text).map(Some)
-            }
+            false => self.time(text, &marks, patient, builder).map(Some),
         };
         let (time, known) = (read_time(time)?, read_time(of(Role::Known))?);
         let when = time.map(|time| When { patient, time, known: known.unwrap_or(time).max(time) });
@@ -228,6 +278,27 @@ impl Table<'_> {
         outcome
     }
 
+    fn time(
+        &self,
+        text: &str,
+        marks: &Marks,
+        patient: usize,
+        builder: &mut Builder,
+    ) -> Result<f64, Problem> {
+        let stamp = self.stamp(text, marks, builder.options)?;
+        let time = builder.clock_time(patient, stamp, text)?;
+        if let Stamp::Number(number) = stamp {
+            if self.time_unit.is_none()
+                && (self.promises_dates
+                    || (number > DATE_LIKE && self.habits().earliest > Some(DATE_LIKE)))
+            {
+                return Err(TimeError::DateOrCount(text.into()).into());
+            }
+            builder.count_in(self.time_unit)?;
+        }
+        Ok(time)
+    }
+
     fn stamp(&self, text: &str, marks: &Marks, options: &super::Options) -> Result<Stamp, Problem> {
         if !text.contains([':', '/'])
             && let Some(number) = cell::number(text, marks)?
@@ -266,6 +337,9 @@ impl Table<'_> {
                         );
                     }
                 }
+                let time = columns.get(Role::Time).and_then(|column| cells.get(column));
+                let time = time.and_then(|text| cell::number(text, &Marks::POINT).ok().flatten());
+                habits.earliest = habits.earliest.into_iter().chain(time).reduce(f64::min);
                 for text in numbers.iter().filter_map(|&column| cells.get(column)) {
                     note(&mut habits.marks, cell::evident_mark(text));
                 }

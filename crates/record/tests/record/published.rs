@@ -7,8 +7,12 @@ use wardcast_record::{
     read::{self, Import, Options},
 };
 
-/// Reads a data set, unpacking its archives first if it has any.
 fn read_set(name: &str) -> Import {
+    read_with(name, &Options::default())
+}
+
+/// Reads a data set, unpacking its archives first if it has any.
+fn read_with(name: &str, options: &Options) -> Import {
     let folder =
         PathBuf::from(std::env::var_os("WARDCAST_DATA").expect("WARDCAST_DATA")).join(name);
     let scratch = tempfile::tempdir().unwrap();
@@ -21,7 +25,7 @@ fn read_set(name: &str) -> Import {
             source = scratch.path();
         }
     }
-    let import = read::path(source, &Options::default()).unwrap();
+    let import = read::path(source, options).unwrap();
     import.report.require_readable().unwrap();
     import
 }
@@ -77,4 +81,15 @@ fn synthea_bundles() {
 fn pbcseq() {
     let Import { cohort, report } = read_set("pbcseq");
     assert_eq!((cohort.timelines.len(), report.rows_read), (312, 1_945));
+}
+
+#[test]
+#[ignore = "needs WARDCAST_DATA"]
+fn paquid() {
+    let mapping =
+        read::Mapping::parse("mapping", "format = 1\ncolumns = { time = \"age\" }").unwrap();
+    let Import { cohort, report } = read_with("paquid", &Options { mapping, ..Options::default() });
+    assert_eq!((cohort.timelines.len(), report.rows_read), (500, 2_250));
+    let scores = cohort.timelines.iter().flat_map(|timeline| timeline.of("MMSE"));
+    assert_eq!(scores.count(), 2_250 - 36);
 }

@@ -1,6 +1,6 @@
 use wardcast_record::{
-    DateOrder,
-    read::{self, Options},
+    Clock, DateOrder, TimeUnit,
+    read::{self, Input, Mapping, Options},
 };
 
 use crate::{HEADER, listing, read_rows, try_read};
@@ -12,7 +12,8 @@ fn a_table_as_people_save_it_reads_as_a_clean_one() {
         "\u{feff}Patient;Time;Variable;Value;Unit\r\na;0;age;61;years\r\n;;;;\r\na;0,5;TEMP;37,5;°C\r\na;1;d dimer;3.400;ng/ml\r\n",
         "Export of 1 March\n\n patient \t time \t variable \t value \t unit\na\t0\tAge\t61\t\na\t0.5\tTemp\t99.5\tF\na\t1\tD-dimer\t3.4\tmg/L",
         "patient,time,variable,value\ra,1,D-dimer,\"3,400 ng/mL\"\ra,0.5,Temperature,37.5\ra,0,Age,61\ra,2,HR,NA\r",
-        "id,hour,Age,Temperature (F),D-dimer [ug/L]\na,0,61,,NA\na,0.5,61,99.5,\na,1,61,NaN,3400\n",
+        "id,time,Age,Temperature,D-dimer\n,,years,(°F),ug/L\na,0,61,,\na,0.5,,99.5,\na,1,,,3400\n",
+        "id,time,Age,Temperature (F),D-dimer [ug/L]\na,0,61,,NA\na,0.5,61,99.5,\na,1,61,NaN,3400\n",
     ] {
         let import = try_read(text).unwrap();
         assert_eq!(import.cohort.timelines, clean.cohort.timelines, "{text}");
@@ -115,13 +116,54 @@ fn duplicates_and_conflicts_resolve_alike_in_any_order() {
 }
 
 #[test]
-fn times_that_may_be_misread_are_remarked_on() {
-    for (text, remark) in [
-        ("patient,time,HR\na,45364.5,80", "If they are dates"),
-        ("patient,day,HR\na,2,80", "under \"day\" are read in the model's time unit"),
+fn a_header_or_a_mapping_names_the_unit_of_time() {
+    let clock = |header: &str, time_unit| {
+        let options =
+            Options { mapping: Mapping { time_unit, ..Mapping::default() }, ..Options::default() };
+        let import =
+            read::bytes("in.csv", format!("patient,{header},HR\na,45000,80\na,2,80"), &options)
+                .unwrap();
+        let mut written = Vec::new();
+        wardcast_record::write_events(&import.cohort.timelines, &mut written).unwrap();
+        assert_eq!(
+            read::bytes("out.csv", written, &Options::default()).unwrap().cohort.timelines,
+            import.cohort.timelines
+        );
+        import.cohort.timelines[0].clock
+    };
+    assert_eq!(clock("time", None), Clock::Numbers);
+    for (header, unit) in [
+        ("Day", TimeUnit::Days),
+        ("Time (min)", TimeUnit::Minutes),
+        ("time_weeks", TimeUnit::Weeks),
     ] {
-        assert!(try_read(text).unwrap().report.remarks().concat().contains(remark), "{text}");
+        assert_eq!(clock(header, None), Clock::Counts(unit), "{header}");
     }
+    assert_eq!(clock("date", Some(TimeUnit::Years)), Clock::Counts(TimeUnit::Years));
+}
+
+#[test]
+fn numbers_that_may_be_dates_or_in_two_units_are_refused() {
+    for text in [
+        "patient,time,HR\na,45364.5,80",
+        "patient,date,HR\na,3,80",
+        "patient,time,HR\na,20240301,80",
+    ] {
+        assert!(try_read(text).unwrap_err().to_string().contains("line 2: "), "{text}");
+    }
+    let both = |headers: [&str; 2]| {
+        let files = headers.map(|own| {
+            Input::from_bytes(&format!("{own}.csv"), format!("id,{own},HR\na,1,80").into())
+        });
+        read::inputs(&files, &Options::default()).map(|import| import.cohort.timelines[0].clock)
+    };
+    assert_eq!(both(["hour", "time"]).unwrap(), Clock::Numbers);
+    assert!(
+        both(["week", "day"])
+            .unwrap_err()
+            .to_string()
+            .contains("in days, and an earlier table's in weeks")
+    );
 }
 
 #[test]

@@ -1,0 +1,6 @@
+//! The commands for text forecasters.
+
+pub mod chat;
+pub mod checks;
+pub mod finetune;
+pub mod import;

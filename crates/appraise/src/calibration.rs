@@ -1,0 +1,76 @@
+//! Finds how much to widen each target's bands so that they cover what they say.
+
+use forecast::{Distribution, Prediction, Schema};
+
+use crate::cases::{Case, Question, cases, future};
+use crate::metrics::{covered, mean};
+use crate::{Error, Sets, Study};
+
+/// A target that fewer patients have keeps its bands.
+const FEWEST_PATIENTS: usize = 50;
+
+/// The model's schema, calibrated on the scored patients. The model must not be calibrated already.
+pub fn calibrate(study: &Study, sets: &Sets) -> Result<Schema, Error> {
+    let (mut schema, steps) =
+        (study.model.schema().clone(), study.task.steps(study.task.horizon) as usize);
+    let ids: Vec<u32> = schema.targets().collect();
+    let outcomes = |case: &Case, answers: Vec<Prediction>| -> Vec<Vec<(f64, f64)>> {
+        let of_target = |(&id, own): (&u32, Prediction)| {
+            let cells = own.distributions.iter().zip(future(&case.window, id, steps));
+            cells
+                .filter(|(_, truth)| !truth.is_nan())
+                .map(|(own, truth)| own.below_and_up_to(truth))
+                .collect()
+        };
+        ids.iter().zip(answers).map(of_target).collect()
+    };
+    let question = Question { ids: &ids, anonymous: None, steps, samples: 0, seed: study.seed };
+    let cases = cases(study.task, &schema, &sets.scored, None)?;
+    let answers = question.ask(study.model, &cases, |_, _| {}, outcomes)?;
+    for (index, id) in ids.into_iter().enumerate() {
+        let own = || {
+            cases
+                .iter()
+                .zip(answers.iter().flatten())
+                .map(|(case, all)| (case.patient, &all[index]))
+        };
+        let mut patients: Vec<usize> =
+            own().filter(|(_, cells)| !cells.is_empty()).map(|(patient, _)| patient).collect();
+        patients.dedup();
+        let outcomes: Vec<(f64, f64)> = own().flat_map(|(_, cells)| cells).copied().collect();
+        schema.channels[id as usize - 1].widening =
+            (patients.len() >= FEWEST_PATIENTS).then(|| widening(&outcomes));
+    }
+    Ok(schema)
+}
+
+/// The widening at which the 50% and 90% bands miss their coverage by the fewest standard errors.
+/// Each outcome is the probability that was given to less than the truth, and to no more than it.
+fn widening(outcomes: &[(f64, f64)]) -> f64 {
+    let miss = |widening: f64| {
+        let widen = |probability| Distribution::widen(probability, widening);
+        let wider: Vec<_> =
+            outcomes.iter().map(|&(below, up_to)| (widen(below), widen(up_to))).collect();
+        let of_band = |share: f64| {
+            (mean(wider.iter().map(|&outcome| covered(outcome, share))) - share).powi(2)
+                / (share * (1.0 - share))
+        };
+        (of_band(0.5) + of_band(0.9), widening)
+    };
+    let trials = (70..=160).map(|hundredths| miss(f64::from(hundredths) / 100.0));
+    trials.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(1.0, |(_, widening)| widening)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bands_that_were_narrowed_are_widened_by_as_much() {
+        for narrowing in [1.0, 1.25] {
+            let even = (0..2000)
+                .map(|rank| Distribution::widen((f64::from(rank) + 0.5) / 2000.0, 1.0 / narrowing));
+            assert_eq!(widening(&even.map(|own| (own, own)).collect::<Vec<_>>()), narrowing);
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! The compact method: bands from side questions, and trajectories drawn one measurement at a time.
+
+use std::sync::Arc;
+
+use decoder::{Model, Query, Sequence, key, softmax};
+
+use crate::encode::Writer;
+use crate::trajectories::fit_to_bands;
+use crate::{Ask, Distribution, Error, Method, Pending, Plan, Prediction, Schema, Window};
+
+/// Trajectories are ranked among at least this many.
+const FEWEST_DRAWN: u32 = 16;
+
+pub struct Compact {
+    pub schema: Arc<Schema>,
+    pub model: Model,
+}
+
+impl Method for Compact {
+    fn fork(&self) -> Box<dyn Method> {
+        Box::new(Self { schema: self.schema.clone(), model: self.model.fork() })
+    }
+
+    fn needs_samples(&self) -> bool {
+        false
+    }
+
+    fn predict<'a>(&'a mut self, ask: Ask<'a>) -> Pending<'a, Vec<Prediction>> {
+        Box::pin(async move {
+            let Ask { window, ids, steps, samples, seed, .. } = ask;
+            let (every_step, limits) = (Vec::from_iter(1..=steps), window.limits(ask.anonymous));
+            let mut answers =
+                self.ask([window].into_iter(), ids, limits, &every_step).await?.concat();
+            if samples == 0 {
+                return Ok(answers);
+            }
+            let (prompt, writer) = Writer::prompt(&self.schema, window, limits);
+            let room = self.model.config().positions.saturating_sub(prompt.len());
+            let plan = Plan::of(&self.schema, window, ids, steps, room);
+            let rollout = plan.rollout(writer.clone(), self.schema.priors(), seed);
+            let drawn =
+                self.model.sample(&prompt, &rollout, 0..samples.max(FEWEST_DRAWN), None).await?;
+            for (answer, &id) in answers.iter_mut().zip(ids) {
+                let last = window.past(id).next_back().map(|cell| (cell.step, cell.value));
+                let trajectory =
+                    |sample| Some(plan.trajectory(sample, id, writer.scale(id)?, last));
+                answer.samples = drawn.iter().filter_map(trajectory).collect();
+                if std::env::var_os("RAW").is_none() {
+                    fit_to_bands(&mut answer.samples, &answer.distributions, key(seed, id.into()));
+                }
+                answer.samples.truncate(samples as usize);
+            }
+            Ok(answers)
+        })
+    }
+
+    fn shifts<'a>(&'a mut self, ask: Ask<'a>, others: &'a [Window]) -> Pending<'a, Vec<f64>> {
+        Box::pin(async move {
+            // A few steps across the horizon show the shift as well as all of them do.
+            let probes: Vec<i32> =
+                (1..=ask.steps).step_by((ask.steps as usize).div_ceil(6)).collect();
+            let (windows, limits) =
+                ([ask.window].into_iter().chain(others), ask.window.limits(ask.anonymous));
+            let answers = self.ask(windows, ask.ids, limits, &probes).await?;
+            let shift = |(with, without): (&Prediction, &Prediction)| {
+                let pairs = with.distributions.iter().zip(&without.distributions);
+                let moved: f64 = pairs.map(|(with, without)| with.distance(without)).sum();
+                moved / with.spread.max(1e-12) / probes.len() as f64
+            };
+            Ok(answers[1..]
+                .iter()
+                .map(|other| answers[0].iter().zip(other).map(shift).sum())
+                .collect())
+        })
+    }
+}
+
+impl Compact {
+    /// For each window and id, the distributions at `steps`. They are side questions, so each is
+    /// exact, and none affects another.
+    async fn ask(
+        &mut self,
+        windows: impl Iterator<Item = &Window>,
+        ids: &[u32],
+        limits: [f64; 2],
+        steps: &[i32],
+    ) -> Result<Vec<Vec<Prediction>>, Error> {
+        let write = |window| {
+            let (mut sequence, writer) = Writer::prompt(&self.schema, window, limits);
+            let visible = sequence.len();
+            for (&id, &step) in ids.iter().flat_map(|id| steps.iter().map(move |step| (id, step))) {
+                sequence.ask(step as f32, &writer.question(id, step), visible);
+            }
+            (sequence, writer)
+        };
+        let written: Vec<(Sequence, Writer)> = windows.map(write).collect();
+        let queries: Vec<Query> = written
+            .iter()
+            .map(|(sequence, _)| Query { sequence, outputs: &[0], from: sequence.positions() })
+            .collect();
+        let logits = self.model.score(&queries).await?;
+        let read = |((_, writer), logits): (&(Sequence, Writer), Vec<bundle::Matrix>)| {
+            let mut rows = logits[0].iter_rows();
+            let prediction = |&id: &u32| {
+                let scale =
+                    writer.scale(id).ok_or_else(|| Error::NoValues("the variable".into()))?;
+                let (prior, widening) =
+                    (scale.prior(), self.schema.channel(id).and_then(|own| own.widening));
+                let distributions = rows
+                    .by_ref()
+                    .take(steps.len())
+                    .map(|row| scale.distribution(&softmax(row, Some(&prior))))
+                    .map(|own| widening.into_iter().fold(own, Distribution::widened));
+                Ok(Prediction {
+                    distributions: distributions.collect(),
+                    spread: scale.spread,
+                    ..Prediction::default()
+                })
+            };
+            ids.iter().map(prediction).collect()
+        };
+        written.iter().zip(logits).map(read).collect()
+    }
+}

@@ -1,0 +1,12 @@
+//! The version that every TOML file of Wardcast's states.
+
+use serde::Deserialize;
+
+/// A file's `format`. It is read before the rest, which a newer release may have changed.
+pub fn format_of(text: &str) -> Result<u32, toml::de::Error> {
+    #[derive(Deserialize)]
+    struct Version {
+        format: u32,
+    }
+    Ok(toml::from_str::<Version>(text)?.format)
+}
