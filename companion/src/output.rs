@@ -1,10 +1,10 @@
-//! Results and progress. A result file appears whole or not at all.
+//! Results and progress. A result file or folder appears whole or not at all.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
 /// Lets `fill` write the file at `path`, or standard output if there is none.
@@ -27,6 +27,7 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
     // Made as any new file is, and then given the permissions of the one that it replaces.
     let folder = path.parent().unwrap_or(&path);
+    std::fs::create_dir_all(folder)?;
     let mut file = tempfile::Builder::new().make_in(folder, |draft| File::create_new(draft))?;
     if let Ok(existing) = path.metadata() {
         file.as_file().set_permissions(existing.permissions())?;
@@ -34,6 +35,20 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     file.write_all(bytes)?;
     file.as_file().sync_all()?;
     Ok(file.persist(&path).map(drop)?)
+}
+
+/// Lets `fill` write a folder that appears whole or not at all. It never replaces files.
+pub fn new_folder(path: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    let taken = path.read_dir().map_or(path.exists(), |mut entries| entries.next().is_some());
+    ensure!(!taken, "{} exists already: name a new or an empty folder", path.display());
+    let cannot = || format!("cannot write {}", path.display());
+    let whole = std::path::absolute(path).with_context(cannot)?;
+    let parent = whole.parent().unwrap_or(&whole);
+    let draft = std::fs::create_dir_all(parent)
+        .and_then(|()| tempfile::tempdir_in(parent))
+        .with_context(cannot)?;
+    fill(draft.path())?;
+    std::fs::rename(draft.path(), &whole).with_context(cannot)
 }
 
 /// Whether the reader of standard output has gone, as `head` does.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use rayon::prelude::*;
 use record::Timeline;
 use simulate::{alzheimers, chest_pain, lung_cancer};
@@ -66,7 +66,7 @@ pub fn run(args: &Args) -> Result<()> {
         let Some(folder) = &args.output else { bail!("--layout mimic-iv needs --output FOLDER") };
         let fill =
             |folder: &Path| Ok(simulate::mimic::write(folder, seed, patients.into(), population)?);
-        return new_folder(folder, fill);
+        return output::new_folder(folder, fill);
     }
     let patient = |number: u64| match cohort {
         Cohort::ChestPain => chest_pain::visit(seed, number, population).timeline,
@@ -75,15 +75,4 @@ pub fn run(args: &Args) -> Result<()> {
     };
     let timelines: Vec<Timeline> = (0..patients.into()).into_par_iter().map(patient).collect();
     output::write(args.output.as_deref(), |out| Ok(record::write_events(&timelines, out)?))
-}
-
-/// Lets `fill` write a folder that appears whole or not at all. It never replaces files.
-pub fn new_folder(path: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
-    let taken = path.read_dir().map_or(path.exists(), |mut entries| entries.next().is_some());
-    ensure!(!taken, "{} exists already: name a new or an empty folder", path.display());
-    let cannot = || format!("cannot write {}", path.display());
-    let whole = std::path::absolute(path).with_context(cannot)?;
-    let draft = tempfile::tempdir_in(whole.parent().unwrap_or(&whole)).with_context(cannot)?;
-    fill(draft.path())?;
-    std::fs::rename(draft.path(), &whole).with_context(cannot)
 }

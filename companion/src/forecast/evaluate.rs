@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use appraise::{Report, Sets, Study};
 use bundle::{Bundle, Kind};
 use clap::ValueEnum;
@@ -112,7 +112,6 @@ pub fn evaluate(args: &crate::evaluate::Args, bundle: &Bundle) -> Result<()> {
 }
 
 fn write_folder(folder: &Path, study: &Study, sets: &Sets, report: &Report) -> Result<()> {
-    std::fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
     output::write(Some(&folder.join("report.json")), |out| {
         Ok(serde_json::to_writer_pretty(out, report)?)
     })?;

@@ -9,7 +9,7 @@ use protocol::forecast::Request;
 use record::{Cohort, Timeline, spreadsheet_safe};
 
 use super::edit::Edit;
-use super::table::{Answer, Show, announce_units, rows};
+use super::table::{Answer, Show, rows, units};
 use super::threshold::Threshold;
 use crate::device::{self, DeviceArgs};
 use crate::inspect::DataArgs;
@@ -89,7 +89,7 @@ pub fn run(args: &Args) -> Result<()> {
         || forecaster.fork(),
         |forecaster, timeline| {
             bar.inc(1);
-            answers(args, &cohort, forecaster, timeline)
+            Written::new(args, &cohort, timeline, answers(args, &cohort, forecaster, timeline)?)
         },
     );
     bar.finish_and_clear();
@@ -97,12 +97,9 @@ pub fn run(args: &Args) -> Result<()> {
     let (mut skipped, mut answered) = (Skipped::default(), Vec::new());
     for (timeline, result) in cohort.timelines.iter().zip(results) {
         match result {
-            Ok(answers) => {
-                let notes = &answers[0].forecast.notes;
-                notes.iter().for_each(|note| eprintln!("{}: {note}", timeline.patient));
-                let labelled = answers.into_iter().zip(["recorded", "changed"]);
-                answered
-                    .extend(labelled.map(|(answer, history)| (timeline.clock, history, answer)));
+            Ok(written) => {
+                written.notes.iter().for_each(|note| eprintln!("{}: {note}", timeline.patient));
+                answered.push(written);
             }
             Err(error)
                 if error.downcast_ref().is_some_and(forecast::Error::concerns_one_patient) =>
@@ -112,27 +109,57 @@ pub fn run(args: &Args) -> Result<()> {
             Err(error) => return Err(error),
         }
     }
-    if let Some((.., first)) = answered.first().filter(|_| !args.json) {
-        announce_units(&cohort, &first.forecast);
+    if let Some(units) = answered.first().and_then(|first| first.units.as_ref()) {
+        eprintln!("The forecast gives {units}.");
     }
     output::write(args.output.as_deref(), |out| {
-        if args.json {
-            return answered.iter().try_for_each(|(.., answer)| {
-                Ok(writeln!(out, "{}", serde_json::to_string(&answer.forecast)?)?)
-            });
+        if !args.json {
+            let history = if args.versus.is_empty() { "" } else { ",history" };
+            writeln!(out, "{}{history}", args.show.columns().join(","))?;
         }
-        let mut table = csv::Writer::from_writer(out);
-        let last = |cell: &'static str| (!args.versus.is_empty()).then_some(cell);
-        table.write_record(args.show.columns().iter().copied().chain(last("history")))?;
-        for (clock, history, answer) in &answered {
-            for row in rows(args.show, &args.threshold, &cohort, *clock, answer) {
-                let cells = row.iter().map(String::as_str).chain(last(history));
-                table.write_record(cells.map(|cell| spreadsheet_safe(cell).into_owned()))?;
-            }
-        }
-        Ok(table.flush()?)
+        Ok(answered.iter().try_for_each(|written| out.write_all(&written.lines))?)
     })?;
     skipped.finish()
+}
+
+/// One patient's part of the output. It is written on the thread that forecast it.
+struct Written {
+    lines: Vec<u8>,
+    notes: Vec<String>,
+    units: Option<String>,
+}
+
+impl Written {
+    fn new(
+        args: &Args,
+        cohort: &Cohort,
+        timeline: &Timeline,
+        answers: Vec<Answer>,
+    ) -> Result<Self> {
+        let (first, mut lines) = (&answers[0].forecast, Vec::new());
+        if args.json {
+            serde_json::to_writer(&mut lines, first)?;
+            lines.push(b'\n');
+        } else {
+            let mut table = csv::Writer::from_writer(&mut lines);
+            for (answer, history) in answers.iter().zip(["recorded", "changed"]) {
+                for row in rows(args.show, &args.threshold, cohort, timeline.clock, answer) {
+                    for cell in
+                        row.iter().map(String::as_str).chain((answers.len() > 1).then_some(history))
+                    {
+                        table.write_field(&*spreadsheet_safe(cell))?;
+                    }
+                    table.write_record(None::<&str>)?;
+                }
+            }
+            table.flush()?;
+        }
+        Ok(Self {
+            lines,
+            notes: first.notes.clone(),
+            units: units(cohort, first).filter(|_| !args.json),
+        })
+    }
 }
 
 /// A name that neither the model nor the data has is most likely a slip of the pen.

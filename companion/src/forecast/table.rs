@@ -37,7 +37,7 @@ pub struct Answer {
 }
 
 /// The table has no column for units, so they go to standard error.
-pub fn announce_units(cohort: &Cohort, forecast: &Forecast) {
+pub fn units(cohort: &Cohort, forecast: &Forecast) -> Option<String> {
     let unit = |series: &Series| {
         let own = cohort.spelling(&series.variable);
         let unit = own.and_then(|own| own.unit.as_deref()).unwrap_or(&series.unit);
@@ -45,9 +45,7 @@ pub fn announce_units(cohort: &Cohort, forecast: &Forecast) {
             .then(|| format!("{} in {unit}", own.map_or(&series.variable, |own| &own.name)))
     };
     let units: Vec<String> = forecast.series.iter().filter_map(unit).collect();
-    if !units.is_empty() {
-        eprintln!("The forecast gives {}.", units.join(", "));
-    }
+    (!units.is_empty()).then(|| units.join(", "))
 }
 
 /// One patient's rows, with the input's own names, units and times.

@@ -105,7 +105,6 @@ fn teacher(
 
 /// One line for each answer, with the turns before it as its prompt.
 fn write_examples(folder: &Path, syllabus: &Syllabus, header: &Header) -> Result<()> {
-    std::fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
     let training = (0..syllabus.recipe.steps).map(|step| syllabus.batch(step));
     let training: Vec<Vec<Message>> = training.collect::<Result<Vec<_>, _>>()?.concat();
     for (name, conversations) in

@@ -24,7 +24,10 @@ pub enum Command {
     /// Show each patient's likely next steps and differential
     Next(next::Args),
     /// Write the PRISM paper's intermediate files
-    #[command(subcommand)]
+    #[command(
+        subcommand,
+        after_help = "Example: wardcast prism extract mimic-iv/hosp --output rows"
+    )]
     Prism(prism::Command),
 }
 

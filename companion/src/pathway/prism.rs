@@ -11,7 +11,7 @@ use pathway::prism;
 use record::{Class, Clock, DateStyle, Source, Split, Timeline, spreadsheet_safe};
 use serde::{Deserialize, Serialize};
 
-use crate::{inspect::DataArgs, simulate::new_folder, task};
+use crate::{inspect::DataArgs, output::new_folder, task};
 
 #[derive(clap::Subcommand, Debug)]
 pub enum Command {

@@ -13,6 +13,7 @@ mod resample;
 mod scoring;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use forecast::{Forecaster, Task};
 use protocol::forecast::Request;
@@ -117,6 +118,16 @@ impl<'a> Study<'a> {
         Ok(sets)
     }
 
+    /// The training and the scored cases, with the variable `anonymous` hidden.
+    fn grids(
+        &self,
+        sets: &Sets,
+        anonymous: Option<&str>,
+    ) -> Result<[Arc<[cases::Case]>; 2], Error> {
+        let of = |set| cases::cases(self.task, self.model.schema(), set, anonymous);
+        Ok([of(&sets.training)?.into(), of(&sets.scored)?.into()])
+    }
+
     /// The samples that a model needs for its bands.
     fn samples_for(&self, model: &Forecaster) -> u32 {
         if model.needs_samples() { self.samples } else { 0 }
@@ -126,9 +137,10 @@ impl<'a> Study<'a> {
     pub fn run(&self, sets: &Sets, stage: &dyn Fn(&str)) -> Result<Report, Error> {
         let names =
             if self.task.scored.is_empty() { &self.task.targets } else { &self.task.scored };
+        let grids = self.grids(sets, None)?;
         let variables = names.iter().map(|name| {
             stage(name);
-            scoring::Scored::new(self, sets, name)
+            scoring::Scored::new(self, sets, &grids, name)
         });
         let variables = variables.collect::<Result<Vec<_>, _>>()?;
         let mut correlations = None;

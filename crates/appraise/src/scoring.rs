@@ -1,6 +1,7 @@
 //! Every method's forecasts of one variable, paired with what happened.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use forecast::{Forecaster, Observations, Prediction, Window};
 use record::{Split, Timeline, catalogue};
@@ -28,7 +29,7 @@ pub struct Scored {
     /// The model's, at each of [`MASKED`].
     pub masked: Vec<Vec<Pair>>,
     pub calibration: Calibration,
-    pub cases: Vec<Case>,
+    pub cases: Arc<[Case]>,
 }
 
 /// One variable's scored cases.
@@ -37,7 +38,7 @@ struct Bench<'a> {
     sets: &'a Sets,
     name: &'a str,
     id: u32,
-    cases: Vec<Case>,
+    cases: Arc<[Case]>,
     steps: usize,
     filter: OutlierFilter,
     /// The median of the training values, which stands in where a method has no answer.
@@ -49,10 +50,17 @@ fn medians(prediction: &Prediction) -> Vec<f64> {
 }
 
 impl Scored {
-    pub fn new(study: &Study, sets: &Sets, name: &str) -> Result<Self, Error> {
+    /// `grids` are the training and the scored cases, which serve every one of the model's targets.
+    pub fn new(
+        study: &Study,
+        sets: &Sets,
+        grids: &[Arc<[Case]>; 2],
+        name: &str,
+    ) -> Result<Self, Error> {
         let (task, schema) = (study.task, study.model.schema());
         let ((id, anonymous), steps) = (identify(schema, name), task.steps(task.horizon) as usize);
-        let training = cases(task, schema, &sets.training, anonymous)?;
+        let [training, cases] =
+            if anonymous.is_some() { study.grids(sets, anonymous)? } else { grids.clone() };
         let mut truths: Vec<Vec<f64>> =
             training.iter().map(|case| future(&case.window, id, steps)).collect();
         let known = |truths: &[Vec<f64>]| {
@@ -65,7 +73,6 @@ impl Scored {
         let none = |set| Error::NoCases { set, variable: name.into() };
         let usual = *kept.get(kept.len() / 2).ok_or_else(|| none("training"))?;
 
-        let cases = cases(task, schema, &sets.scored, anonymous)?;
         let bench = Bench { study, sets, name, id, cases, steps, filter, usual };
         let (own, calibration) = bench.own()?;
         let last = |case: &Case| Some(vec![case.window.past(id).next_back()?.value; steps]);
@@ -152,7 +159,7 @@ impl Bench<'_> {
         let theirs = (!is_own)
             .then(|| cases(task, model.schema(), &self.sets.scored, anonymous))
             .transpose()?;
-        question.ask(model, theirs.as_ref().unwrap_or(&self.cases), edit, |case, answers| {
+        question.ask(model, theirs.as_deref().unwrap_or(&self.cases), edit, |case, answers| {
             read(case, &answers[0])
         })
     }

@@ -9,7 +9,7 @@ use crate::trajectories::fit_to_bands;
 use crate::{Ask, Distribution, Error, Method, Pending, Plan, Prediction, Schema, Window};
 
 /// Trajectories are ranked among at least this many.
-const FEWEST_DRAWN: u32 = 16;
+const FEWEST_DRAWN: u32 = 30;
 
 pub struct Compact {
     pub schema: Arc<Schema>,
@@ -45,9 +45,7 @@ impl Method for Compact {
                 let trajectory =
                     |sample| Some(plan.trajectory(sample, id, writer.scale(id)?, last));
                 answer.samples = drawn.iter().filter_map(trajectory).collect();
-                if std::env::var_os("RAW").is_none() {
-                    fit_to_bands(&mut answer.samples, &answer.distributions, key(seed, id.into()));
-                }
+                fit_to_bands(&mut answer.samples, &answer.distributions, key(seed, id.into()));
                 answer.samples.truncate(samples as usize);
             }
             Ok(answers)

@@ -298,8 +298,13 @@ impl Task {
     /// A patient's origins, in order.
     pub fn origins(&self, timeline: &Timeline) -> Vec<f64> {
         let named = |name: &str, after: f64| {
-            let key = name_key(canonical(name));
-            let events = timeline.events.iter().filter(|event| name_key(&event.variable) == key);
+            // A record has few names and many events, so each name is compared once.
+            let (key, mut seen) = (name_key(canonical(name)), BTreeMap::new());
+            let events = timeline.events.iter().filter(|event| {
+                *seen
+                    .entry(event.variable.as_str())
+                    .or_insert_with(|| name_key(&event.variable) == key)
+            });
             events.map(|event| event.known + after * self.ticks(timeline)).collect()
         };
         let mut origins: Vec<f64> = match &self.origin {

@@ -128,15 +128,14 @@ impl Plan {
 /// say only how steps and variables move together, as in ensemble copula coupling.
 pub fn fit_to_bands(samples: &mut [Vec<f64>], distributions: &[Distribution], seed: u64) {
     let mut order: Vec<usize> = (0..samples.len()).collect();
-    // A sample keeps its luck, which settles ties and its place within its share.
+    // A sample keeps its luck, which settles its ties at every step.
     let luck: Vec<f64> = order.iter().map(|&own| decoder::stratified(seed, own as u32)).collect();
     for (step, distribution) in distributions.iter().enumerate() {
         order.sort_by(|&a, &b| {
             samples[a][step].total_cmp(&samples[b][step]).then(luck[a].total_cmp(&luck[b]))
         });
         for (rank, &own) in order.iter().enumerate() {
-            samples[own][step] =
-                distribution.quantile((rank as f64 + luck[own]) / luck.len() as f64);
+            samples[own][step] = distribution.quantile((rank as f64 + 0.5) / luck.len() as f64);
         }
     }
 }

@@ -28,7 +28,11 @@ fn cohort() -> Vec<Timeline> {
 }
 
 fn schema(extra: &str) -> Schema {
-    Schema::of(&prepare(task(extra).unwrap(), cohort(), None).unwrap().0.header, bundle::Kind::Forecast).unwrap()
+    Schema::of(
+        &prepare(task(extra).unwrap(), cohort(), None).unwrap().0.header,
+        bundle::Kind::Forecast,
+    )
+    .unwrap()
 }
 
 #[test]
@@ -116,7 +120,10 @@ fn fine_tuning_keeps_what_was_learned_and_adds_new_variables() {
         prepare(task("exclude = ['outcome']\nrecipe = { seed = 9 }").unwrap(), cohort(), None)
             .unwrap();
     let (new, _) = prepare(task("").unwrap(), cohort(), Some(&old)).unwrap();
-    assert_eq!(Schema::of(&new.header, bundle::Kind::Forecast).unwrap().channels[2].variable, "Outcome");
+    assert_eq!(
+        Schema::of(&new.header, bundle::Kind::Forecast).unwrap().channels[2].variable,
+        "Outcome"
+    );
     let [before, after] = [&old, &new].map(|bundle| bundle.weights["fields.variable"].widened());
     assert!(after.rows == before.rows + 1 && after.values.starts_with(&before.values));
 }

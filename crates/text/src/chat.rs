@@ -146,15 +146,16 @@ impl Assistant {
             let best =
                 (0..).zip(&logits).max_by(|a, b| a.1.total_cmp(b.1)).map_or(0, |(token, _)| token);
             if voice.stops.contains(&best) {
-                return Ok(said.trim().into());
+                return Ok(said.trim_end().into());
             }
             let piece = stream(best)?;
-            hear(&piece);
-            said += &piece;
+            let piece = if said.is_empty() { piece.trim_start() } else { &piece };
+            hear(piece);
+            said += piece;
             sequence.push(&[best]);
         }
         hear("…");
-        Ok(format!("{}…", said.trim()))
+        Ok(format!("{}…", said.trim_end()))
     }
 }
 

@@ -133,7 +133,9 @@ fn step(
     mixed_precision: bool,
     recompute: bool,
 ) -> (f32, Tensors) {
-    let tokens = expected::<Expected>("mistral").ids.remove(0);
+    let classes = decoder::Config::of(&start.header).unwrap().fields[0].size as u32;
+    let tokens =
+        Vec::from_iter(expected::<Expected>("mistral").ids[0].iter().map(|id| id % classes));
     let target =
         |row: usize| Target { output: 0, row, class: tokens[row + 1], weight: 1.0, bias: NONE };
     let targets = (tokens.len() - 21..tokens.len() - 1).map(target).collect();
