@@ -1,27 +1,21 @@
 //! The rows of a Parquet file's flat columns, as text.
 
-use std::{io::Read, sync::Arc};
+mod pages;
+
+use std::sync::Arc;
 
 use bytes::Bytes;
 use parquet::{
-    basic::{Compression, ConvertedType, LogicalType, TimeUnit},
-    column::{
-        page::{Page, PageMetadata, PageReader},
-        reader::{ColumnReader, ColumnReaderImpl, get_column_reader},
-    },
+    basic::{ConvertedType, LogicalType, TimeUnit},
+    column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader},
     data_type::DataType,
     errors::{ParquetError, Result as ParquetResult},
-    file::{
-        metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader},
-        serialized_reader::SerializedPageReader,
-    },
+    file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader},
     schema::types::ColumnDescriptor,
 };
 
-use super::{
-    Cause, Error, Input,
-    input::{Limited, MAX_WHOLE_BYTES},
-};
+use self::pages::Pages;
+use super::{Cause, Error, Input};
 use crate::{Clock, DateStyle, clock::hours};
 
 const BATCH_ROWS: usize = 8192;
@@ -87,28 +81,12 @@ impl<'a> Parquet<'a> {
     }
 
     fn reader(&self, chunk: &ColumnChunkMetaData, rows: usize) -> ParquetResult<ColumnReader> {
-        let open = |chunk: &ColumnChunkMetaData| {
-            SerializedPageReader::new(self.bytes.clone(), chunk, rows, None)
-        };
-        let pages: Box<dyn PageReader> =
-            if matches!(chunk.compression(), Compression::ZSTD(_) | Compression::GZIP(_)) {
-                let raw = chunk
-                    .clone()
-                    .into_builder()
-                    .set_compression(Compression::UNCOMPRESSED)
-                    .build()?;
-                Box::new(Unpacking {
-                    pages: open(&raw)?,
-                    gzip: matches!(chunk.compression(), Compression::GZIP(_)),
-                })
-            } else {
-                Box::new(open(chunk)?)
-            };
-        Ok(get_column_reader(chunk.column_descr_ptr(), pages))
+        let pages = Pages::new(self.bytes.clone(), chunk, rows)?;
+        Ok(get_column_reader(chunk.column_descr_ptr(), Box::new(pages)))
     }
 }
 
-/// Calls the Parquet library, which panics on some damaged files.
+/// Calls the Parquet library, which may panic on damage that [`Pages`] does not catch.
 fn guarded<T>(input: &Input, call: impl FnOnce() -> ParquetResult<T>) -> Result<T, Error> {
     let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(call));
     let outcome =
@@ -161,54 +139,4 @@ fn cells<T: DataType>(
     Ok(present
         .map(|present| present.then(|| values.next()).flatten().map(&text).unwrap_or_default())
         .collect())
-}
-
-/// Undoes zstd and gzip in Rust. The library's own zstd is C, which the page's build cannot take.
-struct Unpacking {
-    pages: SerializedPageReader<Bytes>,
-    gzip: bool,
-}
-
-impl PageReader for Unpacking {
-    fn get_next_page(&mut self) -> ParquetResult<Option<Page>> {
-        let Some(mut page) = self.pages.get_next_page()? else { return Ok(None) };
-        let (buffer, plain_bytes) = match &mut page {
-            Page::DataPage { buf, .. } | Page::DictionaryPage { buf, .. } => (buf, 0),
-            Page::DataPageV2 { is_compressed: false, .. } => return Ok(Some(page)),
-            Page::DataPageV2 { buf, def_levels_byte_len, rep_levels_byte_len, .. } => {
-                (buf, *def_levels_byte_len as usize + *rep_levels_byte_len as usize)
-            }
-        };
-        let (plain, packed) = buffer.split_at(plain_bytes.min(buffer.len()));
-        let mut unpacked = plain.to_vec();
-        if !packed.is_empty() {
-            let reader: Box<dyn Read> = if self.gzip {
-                Box::new(flate2::bufread::MultiGzDecoder::new(packed))
-            } else {
-                Box::new(
-                    ruzstd::decoding::StreamingDecoder::new(packed)
-                        .map_err(std::io::Error::other)?,
-                )
-            };
-            Limited { reader, left: MAX_WHOLE_BYTES }.read_to_end(&mut unpacked)?;
-        }
-        *buffer = unpacked.into();
-        Ok(Some(page))
-    }
-
-    fn peek_next_page(&mut self) -> ParquetResult<Option<PageMetadata>> {
-        self.pages.peek_next_page()
-    }
-
-    fn skip_next_page(&mut self) -> ParquetResult<()> {
-        self.pages.skip_next_page()
-    }
-}
-
-impl Iterator for Unpacking {
-    type Item = ParquetResult<Page>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        self.get_next_page().transpose()
-    }
 }
