@@ -19,3 +19,11 @@ jobs:
       # A software Vulkan adapter, for the GPU kernels' tests.
       - run: sudo apt-get update && sudo apt-get install -y mesa-vulkan-drivers
       - run: .ci/run
+
+  licences:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: EmbarkStudios/cargo-deny-action@v2
+        with:
+          command: check licenses bans sources
