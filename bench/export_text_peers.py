@@ -9,7 +9,7 @@ Usage: export_text_peers.py F32_BUNDLE FOLDER
 import json
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import gguf
 import numpy as np
@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 from safetensors import safe_open
 
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 Weights = dict[str, Array]
 POSITIONS = 512
 

@@ -2,7 +2,7 @@
 
 import { startWorker } from "/ours.js";
 import { openPeer } from "/peer.js";
-import { textForecast } from "/text.js";
+import { textForecast } from "/text-forecast.js";
 
 const ROUNDS = 5;
 const STANDARD = { prompt_tokens: 256, samples: 64, steps: 32 };

@@ -8,6 +8,7 @@ export async function startWorker(gpu = false, name = "model") {
   worker.postMessage(await WebAssembly.compileStreaming(fetch(`/${name}_bg.wasm`)));
   return (job, bundle) =>
     new Promise((resolve, reject) => {
+      worker.onerror = ({ message }) => reject(new Error(message));
       worker.onmessage = ({ data }) => {
         const answer = typeof data === "string" ? JSON.parse(data) : { Err: data };
         if ("Ok" in answer) resolve(answer.Ok);

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use bundle::Bundle;
 use decoder::Device;
 use pathway::{
@@ -87,8 +87,6 @@ pub fn evaluate(args: &Args, bundle: &Bundle) -> Result<()> {
     let json =
         |out: &mut dyn Write| Ok(writeln!(out, "{}", serde_json::to_string_pretty(&results)?)?);
     if let Some(folder) = &args.output {
-        std::fs::create_dir_all(folder)
-            .with_context(|| format!("cannot create {}", folder.display()))?;
         output::write(Some(&folder.join("report.json")), json)?;
         output::write(Some(&folder.join("report.txt")), |out| Ok(text(out, &results)?))?;
     }

@@ -70,6 +70,20 @@ pub struct Card {
     pub limits: Vec<String>,
 }
 
+impl Card {
+    /// Credits the model that this one starts from, if any, whose patients it has then learned from too.
+    pub fn adapted_from(mut self, base: Option<&Self>) -> Self {
+        if let Some(Self { name, learned_from, data, .. }) = base {
+            let credit = format!("Adapted from {name}, which learned from {learned_from}. {data}");
+            self.data = format!("{} {credit}", self.data).trim().into();
+            if *learned_from == Patients::Real {
+                self.learned_from = Patients::Real;
+            }
+        }
+        self
+    }
+}
+
 /// Whether a model's training patients exist.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -31,10 +31,10 @@ pub struct Model {
 }
 
 enum AnyEngine {
-    Cpu(Engine<Flex>),
-    Wgpu(Engine<Cube<burn_wgpu::WgpuRuntime>>),
+    Cpu(Box<Engine<Flex>>),
+    Wgpu(Box<Engine<Cube<burn_wgpu::WgpuRuntime>>>),
     #[cfg(feature = "cuda")]
-    Cuda(Engine<Cube<cubecl::cuda::CudaRuntime>>),
+    Cuda(Box<Engine<Cube<cubecl::cuda::CudaRuntime>>>),
 }
 
 macro_rules! on_engine {
@@ -57,10 +57,14 @@ impl Model {
         }
         let shared = config.clone();
         let engine = match device {
-            Device::Cpu => AnyEngine::Cpu(Engine::new(shared, bundle, FlexDevice)),
-            Device::Wgpu(gpu) => AnyEngine::Wgpu(Engine::new(shared, bundle, gpu.burn_device())),
+            Device::Cpu => AnyEngine::Cpu(Engine::new(shared, bundle, FlexDevice).into()),
+            Device::Wgpu(gpu) => {
+                AnyEngine::Wgpu(Engine::new(shared, bundle, gpu.burn_device()).into())
+            }
             #[cfg(feature = "cuda")]
-            Device::Cuda(device) => AnyEngine::Cuda(Engine::new(shared, bundle, device.clone())),
+            Device::Cuda(device) => {
+                AnyEngine::Cuda(Engine::new(shared, bundle, device.clone()).into())
+            }
         };
         Ok(Self { config, engine })
     }
@@ -68,10 +72,10 @@ impl Model {
     /// A model for another thread, which shares these weights and has a cache of its own.
     pub fn fork(&self) -> Self {
         let engine = match &self.engine {
-            AnyEngine::Cpu(engine) => AnyEngine::Cpu(engine.fork()),
-            AnyEngine::Wgpu(engine) => AnyEngine::Wgpu(engine.fork()),
+            AnyEngine::Cpu(engine) => AnyEngine::Cpu(engine.fork().into()),
+            AnyEngine::Wgpu(engine) => AnyEngine::Wgpu(engine.fork().into()),
             #[cfg(feature = "cuda")]
-            AnyEngine::Cuda(engine) => AnyEngine::Cuda(engine.fork()),
+            AnyEngine::Cuda(engine) => AnyEngine::Cuda(engine.fork().into()),
         };
         Self { config: self.config.clone(), engine }
     }

@@ -198,11 +198,16 @@ pub fn check(slots: Vec<Slot>, weights: &Tensors) -> Result<(), Error> {
 }
 
 /// The model in a checkpoint, without the trainer's state, and with its large matrices rounded.
-/// Tables are the first to suffer from rounding, so they keep at least eight bits.
+/// What suffers most from rounding keeps at least eight bits: the tables, and `qkv` and `down` in
+/// the last third of the blocks.
 pub fn export(checkpoint: &Bundle, precision: Precision) -> Result<Bundle, Error> {
-    let weights = checked_config(checkpoint)?.slots().into_iter().map(|slot| {
+    let config = checked_config(checkpoint)?;
+    let late = (config.layers - config.layers / 3..config.layers).map(|at| config.block_slots(at));
+    let late: Vec<Slot> = late.flat_map(|[_, qkv, .., down]| [qkv.weight, down.weight]).collect();
+    let weights = config.slots().into_iter().map(|slot| {
+        let delicate = slot.role == Role::Table || late.contains(&slot);
         let own = match slot.role {
-            Role::Table if precision == Precision::Int4 => Precision::Int8,
+            _ if delicate && precision == Precision::Int4 => Precision::Int8,
             Role::Table | Role::Matrix | Role::Residual | Role::Update => precision,
             Role::Curves(_) | Role::Gain | Role::Bias => Precision::F32,
         };

@@ -76,16 +76,7 @@ pub fn card(schema: &Schema, from: Option<&Card>) -> Card {
             .youngest
             .map(|age| format!("It learned from nobody under {age}, and skips younger patients.")),
     );
-    if let Some(Card { name, learned_from, data, .. }) = from {
-        card.data =
-            format!("{} Adapted from {name}, which learned from {learned_from}. {data}", card.data)
-                .trim()
-                .into();
-        if *learned_from == bundle::Patients::Real {
-            card.learned_from = *learned_from;
-        }
-    }
-    card
+    card.adapted_from(from)
 }
 
 impl Lessons {

@@ -35,8 +35,7 @@ pub fn series(
         }
     };
     // One more place than is shown keeps narrow bands apart.
-    let factor = 10f64.powi(i32::from(places) + 1);
-    let round = |value: f64| (value * factor).round() / factor + 0.0;
+    let round = |value: f64| catalogue::round(value, places.saturating_add(1));
     let band = |distribution: &Distribution| {
         let [q05, q25, median, q75, q95] =
             QUANTILES.map(|probability| round(distribution.quantile(probability)));

@@ -62,8 +62,8 @@ impl Scale {
         let step =
             power * [1.0, 2.0, 5.0].into_iter().find(|step| step * power >= rough).unwrap_or(10.0);
         let first = (low / step).ceil();
-        let ticks =
-            (0..100).map(move |index| crate::words::round((first + f64::from(index)) * step, 9));
+        let ticks = (0..100)
+            .map(move |index| record::catalogue::round((first + f64::from(index)) * step, 9));
         ticks.take_while(move |&tick| tick <= high)
     }
 }

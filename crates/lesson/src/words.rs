@@ -2,7 +2,7 @@
 
 use record::{
     Event, Sex, System, catalogue,
-    catalogue::{Conversion, Shown},
+    catalogue::{Conversion, Shown, round},
 };
 
 /// How to show a variable whose values are in `unit`, with `decimals` if the catalogue lacks it.
@@ -100,11 +100,6 @@ pub fn hours(hours: f64) -> String {
     } else {
         format!("{} h", round(hours, 1))
     }
-}
-
-pub fn round(value: f64, decimals: u8) -> f64 {
-    let scale = 10_f64.powi(decimals.into());
-    (value * scale).round() / scale + 0.0
 }
 
 /// Text that stays text in HTML and SVG.

@@ -240,8 +240,8 @@ impl Model {
         let value = timed::changed(from, token.typical.number().unwrap_or_default());
         let entry = catalogue().get(name);
         let [low, high] = entry.and_then(|entry| entry.limits).unwrap_or([f64::MIN, f64::MAX]);
-        let scale = 10f64.powi(entry.map_or(6, |entry| entry.decimals.into()));
-        Value::Number(((value * scale).round() / scale).clamp(low, high))
+        let decimals = entry.map_or(6, |entry| entry.decimals);
+        Value::Number(catalogue::round(value, decimals).clamp(low, high))
     }
 }
 

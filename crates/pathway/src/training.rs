@@ -203,7 +203,8 @@ fn first_bundle(
 ) -> Result<Bundle, Error> {
     const HEAD: &str = "outputs.diagnosis";
     let (task, stored) = (&tokenizer.task, serde_json::to_value(tokenizer)?);
-    let (card, seed) = (task.card.clone(), task.recipe.seed);
+    let card = task.card.clone().adapted_from(base.map(|(base, _)| &base.header.card));
+    let seed = task.recipe.seed;
     let mut bundle =
         decoder::weights::untrained(Kind::Pathway, card, &config(tokenizer), stored, seed)?;
     let Some((base, old)) = base else { return Ok(bundle) };

@@ -234,9 +234,11 @@ fn adapting_keeps_old_tokens_and_weights_and_adds_new_ones() {
     let first = task(&groups("STEMI", "Reflux")).unwrap();
     let (_, old) = Training::new(first, Patients::Recorded(visits.collect()), None).unwrap();
     let events = |_| vec![said(0.0, "Pain", "sharp"), said(1.0, "Ultrasound", "gallstones")];
-    let second = task(&(groups("Reflux", "Colic") + "recipe = { seed = 5 }")).unwrap();
+    let mut second = task(&(groups("Reflux", "Colic") + "recipe = { seed = 5 }")).unwrap();
+    second.card.learned_from = bundle::Patients::Simulated;
     let (_, new) = Training::new(second, cohort(60, events), Some(&old)).unwrap();
 
+    assert_eq!(new.header.card.learned_from, bundle::Patients::Real, "as the old weights did");
     assert_eq!(tokens(&new), [tokens(&old), vec!["ULTRASOUND_GALLSTONES".into()]].concat());
     let row = |bundle: &Bundle, name: &str, row| bundle.weights[name].widened().row(row).to_vec();
     assert_eq!(row(&new, "fields.token", 9), row(&old, "fields.token", 9));

@@ -66,6 +66,12 @@ pub fn canonical(name: &str) -> &str {
     catalogue().get(name).map_or(name.trim(), |variable| &variable.name)
 }
 
+/// A value to so many decimal places, and never a negative zero.
+pub fn round(value: f64, decimals: u8) -> f64 {
+    let scale = 10_f64.powi(decimals.into());
+    (value * scale).round() / scale + 0.0
+}
+
 /// What is left of a name without its case, spacing and punctuation.
 pub fn name_key(name: &str) -> String {
     let telling = |c: &char| c.is_alphanumeric() || matches!(c, '%' | '#' | '+');

@@ -5,10 +5,11 @@
 
 use std::{array, sync::LazyLock};
 
+use record::catalogue::round;
 use record::{Clock, Event, Timeline, Value, catalogue};
 use serde::Deserialize;
 
-use crate::random::{Random, round};
+use crate::random::Random;
 
 /// The event that forecasts start from.
 pub const BASELINE: &str = "Baseline visit";

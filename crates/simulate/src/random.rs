@@ -52,8 +52,3 @@ impl Random {
         chosen
     }
 }
-
-pub(crate) fn round(value: f64, decimals: u8) -> f64 {
-    let scale = 10f64.powi(decimals.into());
-    (value * scale).round() / scale
-}

@@ -24,6 +24,9 @@ const SAVE_EVERY: Duration = Duration::from_secs(60);
 /// Shards run side by side only while their gradients take less than this, or are one a thread.
 const GRADIENT_BYTES: usize = 256 << 20;
 
+/// Each shard's loss, and the gradients summed in the shards' order.
+type Gradients<A> = (Vec<Plain<A>>, Parameters<Inner<A>>);
+
 pub fn run<A: Trainable>(
     job: Job,
     device: &A::Device,
@@ -167,13 +170,12 @@ impl<A: Trainable> Trainer<'_, A> {
         Ok(loss)
     }
 
-    /// Each shard's loss, and the gradients summed in the shards' order.
     fn gradients(
         &self,
         batch: &[Example],
         total: f32,
         dropout: Dropout,
-    ) -> Result<(Vec<Plain<A>>, Parameters<Inner<A>>), Error> {
+    ) -> Result<Gradients<A>, Error> {
         let mut shards: Vec<_> = shards(batch, self.shard_rows).into_iter().enumerate().collect();
         shards.retain(|(_, examples)| total_weight(examples) > 0.0);
         let bytes: usize =

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use record::catalogue::round;
 use record::{Value, catalogue};
 use serde::Deserialize;
 
@@ -9,7 +10,6 @@ use super::{
     figures::{FIGURES, Table, one},
     patient::Patient,
 };
-use crate::random::round;
 
 const TROPONIN: &str = "hs-troponin T";
 

@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 
+use record::catalogue::round;
 use record::{Event, Sex, Value, catalogue};
 
 use super::figures::{FIGURES, Figure, Findings, Measure, Presentation, Report, Shape, Table};
-use crate::random::{Random, round};
+use crate::random::Random;
 
 /// The age at which figures are stated.
 const REFERENCE_AGE: f64 = 55.0;

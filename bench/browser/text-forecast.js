@@ -1,7 +1,7 @@
 // A 30-sample forecast by SmolLM2, on one thread: Wardcast, wllama and onnxruntime-web.
 //
-// The peers read the prompt once and draw all samples as one batch. They are spared the grammar,
-// since the fine-tuned model keeps to the form nearly always.
+// The peers read the prompt once, and onnxruntime-web draws all samples as one batch. They are spared
+// the grammar, since the fine-tuned model keeps to the form nearly always.
 
 import { startWorker } from "/ours.js";
 import { draw } from "/peer.js";
@@ -21,17 +21,19 @@ function patient(adas) {
   return { patient: "a", clock: "numbers", events: values.map(([variable, value]) => ({ variable, value, time: 0, known: 0 })) };
 }
 
+/** wllama cannot branch from a prompt, and several slots are no faster, so it draws in turn from its cache. */
 async function openWllama(bits) {
   const { Wllama } = await import("/@wllama/wllama/esm/index.js");
   const wllama = new Wllama({ default: "/@wllama/wllama/esm/wasm/wllama.wasm" }, { suppressNativeLog: true });
-  const settings = { n_ctx: 4096, n_parallel: SAMPLES, kv_unified: true, n_threads: 1, n_gpu_layers: 0 };
+  wllama.setCompat(null);
+  const settings = { n_ctx: 512, n_parallel: 1, flash_attn: false, n_threads: 1, n_gpu_layers: 0 };
   await wllama.loadModel([new Blob([await bytes(`/text-${bits}.gguf`)])], settings);
-  const sample = async (prompt, n, max_tokens) => {
-    const answers = Array(n).fill("");
-    const onData = ({ choices }) => choices.forEach(({ index, text }) => (answers[index] += text));
-    await wllama.createCompletion({ prompt, n, max_tokens, temperature: 1, top_k: 40, top_p: 1, min_p: 0, stream: true, onData });
+  async function sample(prompt, count, max_tokens) {
+    const request = { prompt, max_tokens, cache_prompt: true, temperature: 1, top_k: 40, top_p: 1, min_p: 0 };
+    const answers = [];
+    while (answers.length < count) answers.push((await wllama.createCompletion(request)).choices[0].text);
     return answers;
-  };
+  }
   return { sample, close: () => wllama.exit() };
 }
 
