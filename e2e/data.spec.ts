@@ -1,5 +1,5 @@
 // The user's own files: formats, mappings, bad rows, cohorts and models.
-import { writeFileSync } from "node:fs";
+import { truncateSync, writeFileSync } from "node:fs";
 import path from "node:path";
 
 import { ROOT, button, cells, companion, differential, drop, expect, fromDisk, open, panel, runCohort, saved, serve, test, upload } from "./harness";
@@ -70,6 +70,16 @@ test("a damaged Parquet file is refused, and the next file is read", async ({ pa
   await expect(panel(page, "The data was not read")).toContainText("cut.parquet: it is damaged");
   await drop(page, fromDisk(fixture("patient-snappy.parquet")));
   await expect(panel(page, "Import report")).toContainText("Patients1");
+});
+
+test("a model that is too large for a browser is refused at once", async ({ page }, info) => {
+  const sparse = info.outputPath("large.safetensors");
+  writeFileSync(sparse, "");
+  truncateSync(sparse, 1.6e9);
+  await open(page);
+  await button(page, "Your data").click();
+  await page.getByLabel("Choose files").setInputFiles(sparse);
+  await expect(page.getByRole("alert")).toContainText("it is 1.6 GB, and a browser cannot open more than 1.5 GB");
 });
 
 test("a cohort run can be cancelled", async ({ page }) => {

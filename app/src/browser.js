@@ -6,10 +6,16 @@ async function get(path) {
   return response;
 }
 
+// A worker holds a model's file twice while it opens it, in the 4 GB that wasm can address.
+const MOST_GIGABYTES = 1.5;
+
 // Reads a file, or what is at a path, and reports the bytes read and the bytes in all, or 0 if unknown.
 export async function readBytes(source, report) {
   const response = source instanceof Blob ? new Response(source) : await get(source);
   const total = source.size ?? Number(!response.headers.has("Content-Encoding") && response.headers.get("Content-Length"));
+  if (total > MOST_GIGABYTES * 1e9) {
+    throw new Error(`it is ${(total / 1e9).toFixed(1)} GB, and a browser cannot open more than ${MOST_GIGABYTES} GB. The companion can run it`);
+  }
   let done = 0;
   const transform = (chunk, stream) => {
     report((done += chunk.length), total);

@@ -36,7 +36,7 @@ impl DeviceArgs {
     }
 }
 
-/// Works through `items` in order. On the CPU every core takes a share, each with its own `fork()`.
+/// Works through `items` with a progress bar. On the CPU every core takes a share, each with its own `fork()`.
 pub fn map<T: Sync, S, R: Send>(
     device: &Device,
     items: &[T],
@@ -44,9 +44,10 @@ pub fn map<T: Sync, S, R: Send>(
     work: impl Fn(&mut S, &T) -> R + Sync + Send,
 ) -> Vec<R> {
     use rayon::prelude::*;
+    let bar = crate::output::progress_bar(items.len());
     if matches!(device, Device::Cpu) {
-        return items.par_iter().map_init(fork, work).collect();
+        return items.par_iter().map_init(fork, work).inspect(|_| bar.inc(1)).collect();
     }
     let mut state = fork();
-    items.iter().map(|item| work(&mut state, item)).collect()
+    items.iter().map(|item| work(&mut state, item)).inspect(|_| bar.inc(1)).collect()
 }

@@ -82,17 +82,14 @@ pub fn run(args: &Args) -> Result<()> {
         );
     }
 
-    let bar = output::progress_bar(cohort.timelines.len());
     let results = device::map(
         &device,
         &cohort.timelines,
         || forecaster.fork(),
         |forecaster, timeline| {
-            bar.inc(1);
             Written::new(args, &cohort, timeline, answers(args, &cohort, forecaster, timeline)?)
         },
     );
-    bar.finish_and_clear();
 
     let (mut skipped, mut answered) = (Skipped::default(), Vec::new());
     for (timeline, result) in cohort.timelines.iter().zip(results) {

@@ -93,6 +93,9 @@ impl Question<'_> {
                 Ask { window: &window, ids, anonymous, steps: self.steps as i32, samples, seed };
             Ok(Some(read(case, pollster::block_on(model.predict(ask))?)))
         };
-        cases.par_iter().enumerate().map_init(|| model.fork(), answer).collect()
+        // A language model takes seconds a case. The bar shows only in a terminal.
+        let bar = indicatif::ProgressBar::new(cases.len() as u64);
+        let answers = cases.par_iter().enumerate().map_init(|| model.fork(), answer);
+        answers.inspect(|_| bar.inc(1)).collect()
     }
 }
