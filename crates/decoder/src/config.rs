@@ -154,11 +154,6 @@ impl Config {
         })
     }
 
-    /// The index of the output with this name.
-    pub fn output(&self, name: &str) -> Option<usize> {
-        self.outputs.iter().position(|output| output.name == name)
-    }
-
     pub fn attention(&self) -> Heads {
         let size = self.head_size.unwrap_or(self.width / self.heads);
         Heads { queries: self.heads, keys: self.kv_heads, size }

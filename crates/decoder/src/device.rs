@@ -108,11 +108,6 @@ impl Gpu {
         Ok(Self { name: info.name, device, burn })
     }
 
-    /// The adapter's name, which a browser may withhold.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
     /// Calls `report` with the cause if the device is lost or rejects a command. Results from
     /// then on cannot be trusted.
     pub fn on_failure(&self, report: impl Fn(String) + Clone + Send + Sync + 'static) {
@@ -121,11 +116,6 @@ impl Gpu {
             rejected(error.to_string())
         }));
         self.device.set_device_lost_callback(move |_, cause| report(cause));
-    }
-
-    /// Gives the device up, as a driver reset would.
-    pub fn destroy(&self) {
-        self.device.destroy();
     }
 
     pub fn burn_device(&self) -> WgpuDevice {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bundle::{Bundle, Card, Kind};
 use decoder::{Config, Device, Query, Sequence};
 use protocol::pathway::{self, Description, Request, Role};
-use record::{Timeline, catalogue};
+use record::Timeline;
 use serde::Deserialize;
 
 use crate::{
@@ -119,15 +119,9 @@ impl Model {
     fn describe(&self, variable: &task::Variable) -> pathway::Variable {
         let tokens = self.tokenizer.vocabulary.iter().map(|(_, token)| token);
         let own = tokens.filter(|token| token.key.variable() == Some(&variable.name));
-        let entry = catalogue().get(&variable.name);
-        let unit = variable.unit.as_deref().unwrap_or_default();
         pathway::Variable {
             name: variable.name.to_string(),
-            role: variable.role(),
-            unit: variable.bins.as_ref().map(|_| unit.to_owned()),
             values: own.filter_map(|token| token.typical.as_category()).map(String::from).collect(),
-            multiple: variable.test.is_none()
-                && entry.is_some_and(|it| it.kind == catalogue::Kind::List),
             test: variable.test.as_deref().map(String::from),
         }
     }

@@ -109,10 +109,7 @@ pub struct Chance {
 impl Series {
     /// The chance that the variable is outside `range` at some moment of the horizon.
     pub fn chance_of_leaving(&self, range: Range) -> Option<Chance> {
-        let outside = |&value: &f64| {
-            range.low.is_some_and(|low| value < low) || range.high.is_some_and(|high| value > high)
-        };
-        self.chance(|trajectory| trajectory.iter().any(outside))
+        self.chance(|trajectory| trajectory.iter().any(|&value| range.excludes(value)))
     }
 
     /// The chance that the second half of the horizon averages higher than the first.

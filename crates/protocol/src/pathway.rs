@@ -45,13 +45,8 @@ pub struct Diagnosis {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Variable {
     pub name: String,
-    pub role: Role,
-    /// The unit of a numeric variable, which may be empty. `None` for a categorical one.
-    pub unit: Option<String>,
     /// The values of a categorical variable.
     pub values: Vec<String>,
-    /// Whether several values can hold at once, as with symptoms.
-    pub multiple: bool,
     /// The test that reports it.
     pub test: Option<String>,
 }

@@ -17,7 +17,7 @@ pub fn spelling<'a>(input: &'a Cohort, variable: &str) -> (Option<&'a str>, Conv
 
 /// A value in the input's unit, to five decimal places.
 pub fn figure(value: f64, conversion: Conversion) -> f64 {
-    (conversion.from_catalogue(value) * 1e5).round() / 1e5
+    catalogue::round(conversion.from_catalogue(value), 5)
 }
 
 impl Forecast {

@@ -176,7 +176,7 @@ impl Conversion {
 
 /// Drops the error of a product, so that 0.014 ng/mL is exactly 14 ng/L.
 fn tidy(value: f64) -> f64 {
-    (value * 1e9).round() / 1e9
+    round(value, 9)
 }
 
 /// How to show a variable in one system of units.
@@ -192,6 +192,12 @@ pub struct Shown<'a> {
 pub struct Range {
     pub low: Option<f64>,
     pub high: Option<f64>,
+}
+
+impl Range {
+    pub fn excludes(self, value: f64) -> bool {
+        self.low.is_some_and(|low| value < low) || self.high.is_some_and(|high| value > high)
+    }
 }
 
 /// Spellings that mean the same unit for every variable, as [`unit_key`] gives them.

@@ -56,7 +56,7 @@ impl TimeUnit {
         named.next().filter(|_| named.next().is_none())
     }
 
-    pub fn hours(self) -> f64 {
+    pub const fn hours(self) -> f64 {
         [1.0 / 60.0, 1.0, 24.0, 168.0, 730.5, 8766.0][self as usize]
     }
 
@@ -158,7 +158,7 @@ impl Clock {
     pub fn format(self, time: f64) -> String {
         match self {
             // Rounding hides the error of sums such as 0.1 + 0.2.
-            Self::Numbers | Self::Counts(_) => ((time * 1e9).round() / 1e9 + 0.0).to_string(),
+            Self::Numbers | Self::Counts(_) => crate::catalogue::round(time, 9).to_string(),
             Self::Dates(style) => spelling::format((time * 3600.0).round() as i64, style),
         }
     }

@@ -56,7 +56,7 @@ impl Split {
 }
 
 /// A number in `[0, 1)`, uniform over ids and the same on every platform.
-pub fn split_fraction(patient: &str, seed: u64) -> f64 {
+fn split_fraction(patient: &str, seed: u64) -> f64 {
     // FNV-1a, then SplitMix64's finaliser, because ids often differ in their last digit only.
     let bytes = seed.to_le_bytes().into_iter().chain(patient.bytes());
     let mut hash = bytes.fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| {

@@ -52,11 +52,6 @@ impl Event {
     }
 
     #[must_use]
-    pub fn with_unit(self, unit: impl Into<Text>) -> Self {
-        Self { unit: Some(unit.into()), ..self }
-    }
-
-    #[must_use]
     pub fn with_known(self, known: f64) -> Self {
         Self { known: known.max(self.time), ..self }
     }

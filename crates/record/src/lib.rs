@@ -15,7 +15,7 @@ mod write;
 
 pub use catalogue::{Catalogue, System, Variable, catalogue};
 pub use clock::{Clock, DateOrder, DateStyle, TimeError, TimeUnit};
-pub use cohort::{Cohort, Spelling, Split, split_fraction};
+pub use cohort::{Cohort, Spelling, Split};
 pub use event::{Class, Event, Sex, Source, Value};
 pub use format::format_of;
 pub use text::Text;

@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Clock, Event, Sex,
+    Clock, Event, Sex, TimeUnit,
     catalogue::{ADMISSION, AGE, DEATH, DISCHARGE, SEX},
 };
 
-pub(crate) const HOURS_PER_YEAR: f64 = 365.25 * 24.0;
+pub(crate) const HOURS_PER_YEAR: f64 = TimeUnit::Years.hours();
 
 /// One patient's record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -150,11 +150,6 @@ impl Blood {
     }
 }
 
-/// The names of the regimens, as `Therapy` events give them.
-pub fn therapies() -> impl Iterator<Item = &'static str> {
-    FIGURES.regimen.iter().map(|regimen| regimen.name.as_str())
-}
-
 /// Patient `number`, from a few weeks before therapy to 15 weeks into it.
 pub fn patient(seed: u64, number: u64) -> Timeline {
     let mut random = Random::new(seed, number);

@@ -5,7 +5,7 @@
 
 use std::{collections::BTreeMap, fs::File, path::Path};
 
-use record::{Clock, DateStyle, Sex, Value, catalogue};
+use record::{Clock, DateStyle, Sex, TimeUnit, Value, catalogue};
 
 use crate::{
     chest_pain::{self, Population, Visit},
@@ -13,7 +13,7 @@ use crate::{
 };
 
 const EARLIER_VISIT_PERCENT: f64 = 50.0;
-const HOURS_PER_YEAR: f64 = 365.25 * 24.0;
+const HOURS_PER_YEAR: f64 = TimeUnit::Years.hours();
 /// MIMIC's dates are shifted far into the future.
 const YEAR: u32 = 2150;
 const CLOCK: Clock = Clock::Dates(DateStyle::ISO);
@@ -137,10 +137,7 @@ impl Tables {
                 continue;
             };
             let range = catalogue().get(variable).and_then(|entry| entry.reference(timeline.sex()));
-            let abnormal = range.is_some_and(|range| {
-                range.low.is_some_and(|low| number < low)
-                    || range.high.is_some_and(|high| number > high)
-            });
+            let abnormal = range.is_some_and(|range| range.excludes(number));
             let flag = if abnormal { "abnormal" } else { "" };
             let value = event.value.map(|number| number / scale).to_string();
             let exact = if matches!(event.value, Value::Number(_)) { value.as_str() } else { "" };

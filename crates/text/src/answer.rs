@@ -38,8 +38,7 @@ impl Variable {
     }
 
     pub fn spell(&self, value: f64) -> String {
-        let factor = 10f64.powi(self.decimals.into());
-        format!("{:.*}", usize::from(self.decimals), (value * factor).round() / factor + 0.0)
+        format!("{:.*}", usize::from(self.decimals), catalogue::round(value, self.decimals))
     }
 }
 

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::{Conflict, Report};
 use crate::{
     Class, Clock, DateStyle, Event, Source, Timeline, Value,
-    catalogue::{ADMISSION, AGE, DEATH, DISCHARGE, SEX},
+    catalogue::{ADMISSION, AGE, DEATH, DISCHARGE, SEX, round},
     timeline::HOURS_PER_YEAR,
 };
 
@@ -39,7 +39,7 @@ impl Draft {
         let start = times.reduce(f64::min)?;
         let has_age = self.events.iter().any(|event| event.variable == AGE);
         if let Some(birth) = self.birth.filter(|_| self.style.is_some() && !has_age) {
-            let years = ((start - birth).max(0.0) / HOURS_PER_YEAR * 100.0).round() / 100.0;
+            let years = round((start - birth).max(0.0) / HOURS_PER_YEAR, 2);
             let from_tables = self.events.iter().any(|event| event.source.is_some());
             let source = from_tables.then(|| Source::new(Class::Demographic, AGE).into());
             self.events.push(Event { source, ..Event::new(start, AGE, Value::Number(years)) });
