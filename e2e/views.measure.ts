@@ -52,7 +52,10 @@ for (const times of [1, 10]) {
       const file = info.outputPath("one.csv");
       writeFileSync(file, `patient,time,variable,value\na,0,Age,63\n${Array.from({ length: (events * times) / 5 }, round).join("")}`);
       await load(page, file, model);
-      await time(page, "Open the patient", () => button(page, "a").click());
+      await time(page, "Open the patient", async () => {
+        await button(page, "a").click();
+        await page.getByRole("heading", { name: "Patient a" }).waitFor();
+      });
     });
   }
 }

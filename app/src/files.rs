@@ -107,7 +107,7 @@ pub async fn save_handout(page: Page, source: String) -> Result<(), String> {
     let (case, model) = (page.case.get_untracked(), page.model.get_untracked());
     let mut differentials = Vec::new();
     for stage in 0..case.stages.len() {
-        let request = Request { at: None, population: case.population.clone() };
+        let request = Request { at: None, population: case.population.clone(), brief: true };
         let job = Job::Predict(case.timeline(stage), request);
         differentials
             .push(page.engine.run::<Prediction>(Lane::Quick, &model, job).await?.differential);

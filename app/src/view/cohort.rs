@@ -35,6 +35,9 @@ const SIGNS: [(&str, &str); 4] = [
     ("Therapy", "lung-cancer"),
 ];
 
+/// How often a run's progress is drawn. Drawing it for every patient would slow the run.
+const PROGRESS_MS: f64 = 200.0;
+
 pub fn panel(summary: Arc<Summary>) -> AnyView {
     let (page, importer) = (page(), page().importer);
     let sign = SIGNS.iter().find(|(variable, _)| summary.spellings.contains_key(*variable));
@@ -195,7 +198,7 @@ async fn run_all(
                 page.engine.run(Lane::Bulk, &model, Job::Forecast(timeline, request)).await?;
             return Ok::<_, String>((forecast.rows(clock, &input), forecast.notes));
         }
-        let job = Job::Predict(timeline, pathway::Request { at, population: None });
+        let job = Job::Predict(timeline, pathway::Request { at, population: None, brief: true });
         let Prediction { patient, next, differential, notes, .. } =
             page.engine.run(Lane::Bulk, &model, job).await?;
         let next =
@@ -223,7 +226,7 @@ async fn run_all(
     };
     let mut run =
         Run { results_csv: Table::new(head.iter().copied(), []).to_csv(), ..Run::default() };
-    let mut remarks = Table::new(["patient", "note"], []);
+    let (mut remarks, mut shown) = (Table::new(["patient", "note"], []), f64::MIN);
     while let Some((patient, answer)) = answers.try_next().await? {
         run.skipped += usize::from(answer.is_err());
         let (rows, notes) =
@@ -231,7 +234,10 @@ async fn run_all(
         run.results_csv += &Table { head: Vec::new(), rows }.to_csv();
         remarks.rows.extend(notes.into_iter().map(|note| vec![patient.clone(), note]));
         run.done += 1;
-        query.show_part(Run { done: run.done, skipped: run.skipped, ..Run::default() });
+        if browser::now() > shown + PROGRESS_MS {
+            query.show_part(Run { done: run.done, skipped: run.skipped, ..Run::default() });
+            shown = browser::now();
+        }
     }
     let notes_csv = if remarks.rows.is_empty() { String::new() } else { remarks.to_csv() };
     Ok(Run { notes_csv, ..run })

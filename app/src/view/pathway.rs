@@ -43,7 +43,7 @@ impl Question {
     fn about(case: &Case, stage: usize, at: Option<f64>) -> Option<Self> {
         let timeline = case.timeline(stage);
         let timeline = Arc::new(at.map_or_else(|| timeline.clone(), |at| timeline.known_at(at)));
-        let request = Request { at, population: case.population.clone() };
+        let request = Request { at, population: case.population.clone(), brief: false };
         (!timeline.events.is_empty()).then(|| Self { model: page().model.get(), timeline, request })
     }
 

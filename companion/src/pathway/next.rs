@@ -90,7 +90,8 @@ pub fn run(args: &Args) -> Result<()> {
     for timeline in &timelines {
         let at =
             args.at.as_deref().map(|at| timeline.clock.parse(at)).transpose().context("--at")?;
-        questions.push((timeline, Request { at, population: population.clone() }));
+        questions
+            .push((timeline, Request { at, population: population.clone(), brief: !args.explain }));
     }
     models::announce(model.card());
     let ask = |model: &mut Model, (timeline, request): &(&Timeline, Request)| {

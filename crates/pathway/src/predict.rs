@@ -89,7 +89,8 @@ impl Model {
         let reading = self.read(timeline, request)?;
         let words = self.window(&reading.words, LOOKAHEAD);
         let (tokens, last) = (self.ids(words.iter().copied()), words.len() - 1);
-        let choices = self.choices(&reading, &words);
+        let traced = if request.brief { &[] } else { &words[..] };
+        let choices = self.choices(&reading, traced);
         let pass =
             self.pass(&tokens, choices.iter().flatten().copied().chain([last]).collect()).await?;
         let (model, vocabulary) = (pass.model, &pass.model.tokenizer.vocabulary);
@@ -114,7 +115,7 @@ impl Model {
             differential,
             at: reading.at,
             prior: pass.differential(0),
-            course: course(&pass, timeline, &reading, &words, &choices),
+            course: course(&pass, timeline, &reading, traced, &choices),
             unknown: reading.read.unknown.iter().map(unknown).collect(),
             tokens: tokens.iter().map(|&token| vocabulary[token].text()).collect(),
             notes: reading.notes.clone(),

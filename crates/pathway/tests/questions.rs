@@ -12,7 +12,7 @@ const TRIAGE: &str = "Age=71; Sex=female; Chief complaint=chest pain; Pain=press
 const WORK_UP: &str = "ECG=ST depression@0.1; hs-troponin T=20@1; eGFR=64@1; hs-troponin T=45@2";
 
 fn at(at: f64) -> Request {
-    Request { at: Some(at), population: None }
+    Request { at: Some(at), ..Request::default() }
 }
 
 fn predict(timeline: &Timeline, request: &Request) -> Result<Prediction, Error> {
@@ -44,6 +44,14 @@ fn results_imply_their_orders_and_a_repeat_is_read_as_a_change() {
     ];
     assert_eq!(tokens[..2], ["[GENERAL_EMERGENCY_DEPARTMENT]", "AGE_70_TO_74_YEARS"]);
     assert_eq!(tokens[6..], expected);
+}
+
+#[test]
+fn a_brief_prediction_lacks_only_the_course() {
+    let [whole, brief] = [false, true]
+        .map(|brief| predict(&worked_up(), &Request { brief, ..Request::default() }).unwrap());
+    assert!(!whole.course.is_empty());
+    assert_eq!(brief, Prediction { course: Vec::new(), ..whole });
 }
 
 #[test]
@@ -107,7 +115,7 @@ fn the_unknown_is_reported_and_the_unfit_refused() {
     assert!(matches!(refusal("Age=9", Request::default()), Error::OutOfScope { .. }));
     assert!(matches!(refusal("Shoe size=9", Request::default()), Error::NothingKnown(1)));
     assert!(matches!(refusal("Age=80; Death=yes@1", Request::default()), Error::Moment(_)));
-    let martian = Request { at: None, population: Some("Mars".into()) };
+    let martian = Request { population: Some("Mars".into()), ..Request::default() };
     assert!(matches!(refusal("Age=80", martian), Error::Population { .. }));
 }
 

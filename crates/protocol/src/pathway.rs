@@ -17,6 +17,8 @@ pub struct Request {
     pub at: Option<f64>,
     /// One of [`Description::populations`]. `None` is the timeline's own, else the model's first.
     pub population: Option<String>,
+    /// Whether a prediction leaves out its [course](Prediction::course), which is most of the work.
+    pub brief: bool,
 }
 
 /// What a bundle knows, for searching and editing findings.

@@ -52,7 +52,7 @@ impl Model {
     ) -> Result<[Faults; 2], Error> {
         let visit = Visit::all(self.task(), timeline).swap_remove(0);
         let at = visit.start.or(visit.iter().map(|(_, event)| event.known).reduce(f64::min));
-        let reading = self.read(timeline, &Request { at, population: None })?;
+        let reading = self.read(timeline, &Request { at, ..Request::default() })?;
         let mut totals = [Faults::default(); 2];
         for (total, masking) in totals.iter_mut().zip([Masking::On, Masking::Off]) {
             for sample in self.sample(&reading, sampling, masking).await? {
