@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use crate::{
     build::{self, Finish},
-    shell::{command, files_below, output, root, run, target, words},
+    shell::{command, files_below, output, root, run, target, which, words},
     tools::{self, WASM_TARGET},
 };
 
@@ -49,6 +49,8 @@ fn playwright() -> Result<Command> {
     tools::npm_packages(&e2e)?;
     let mut playwright = words("npx playwright test");
     playwright.env("WARDCAST", companion).env("CHROMIUM", tools::chromium()?).current_dir(e2e);
+    let firefox = ["firefox-esr", "firefox"].into_iter().find_map(which);
+    playwright.envs(firefox.map(|path| ("FIREFOX", path)));
     Ok(playwright)
 }
 
