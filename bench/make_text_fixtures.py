@@ -116,7 +116,8 @@ def some_logits(model: Any, tokens: list[int]) -> list[float]:
 
 
 def reference(source: str) -> dict[str, Any]:
-    tokenizer = hf.AutoTokenizer.from_pretrained(source)
+    # AutoTokenizer would drop the step of SmolLM2's tokenizer.json that sets digits apart.
+    tokenizer = hf.PreTrainedTokenizerFast.from_pretrained(source)
     chat = tokenizer.apply_chat_template(MESSAGES, tokenize=False).rstrip()
     texts = [chat, *TEXTS]
     ids = [tokenizer.encode(text, add_special_tokens=False) for text in texts]
