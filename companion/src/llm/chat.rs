@@ -134,7 +134,8 @@ fn draw(out: &mut dyn Write, timeline: &Timeline, forecast: &Forecast) -> Result
     const WIDTH: usize = 32;
     forecast.notes.iter().for_each(|note| eprintln!("{note}"));
     for series in &forecast.series {
-        writeln!(out, "{} {}: median and 90% band", series.variable, series.unit)?;
+        let title = format!("{} {}", series.variable, series.unit);
+        writeln!(out, "{}: median and 90% band", title.trim_end())?;
         let low = series.bands.iter().map(|band| band.q05).fold(f64::MAX, f64::min);
         let high = series.bands.iter().map(|band| band.q95).fold(f64::MIN, f64::max);
         let column =

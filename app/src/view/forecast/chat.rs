@@ -105,8 +105,10 @@ fn conversation(reading: Reading, about: Question) -> AnyView {
 /// Questions to start with: why, how the first target will change, and another variable's forecast.
 fn offers(reading: Reading) -> Vec<String> {
     let targets = reading.known.read_value().targets.clone();
-    let other =
-        super::controls::measured(reading).get().into_iter().find(|name| !targets.contains(name));
+    // What was recorded once may be a fact that never changes.
+    let is_followed = |name: &String| reading.timeline.read().of(name).nth(1).is_some();
+    let mut measured = super::controls::measured(reading).get().into_iter();
+    let other = measured.find(|name| !targets.contains(name) && is_followed(name));
     let change = targets.first().map(|name| format!("How will {name} change?"));
     [Some(WHY.into()), change, other.map(|name| format!("Forecast {name}"))]
         .into_iter()
