@@ -42,7 +42,8 @@ pub struct Job<'a> {
 /// The rows that go forward and back together. A batch's gradient is accumulated over such shards.
 fn shard_rows(config: &Config, device: &Device) -> usize {
     match device {
-        // This keeps a core's activations near its caches.
+        // These keep a core's activations near its caches, and give each core a share of a small batch.
+        Device::Cpu if config.width > 256 => 512,
         Device::Cpu => 1024,
         _ => ((1 << 24) / config.width).min(16_384),
     }
