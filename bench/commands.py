@@ -36,6 +36,10 @@ COMMANDS = [
     ("simulate --patients {size} --population enriched --layout mimic-iv --output hosp", 1, 10_000),
     ("prism extract hosp --output rows", 1_000, 10_000),
     ("prism tokenize rows --output tokens", 1_000, 10_000),
+    ("simulate alzheimers --patients {size} --seed 91 --output one.csv", 1, 1),
+    ("export alzheimers-text --precision int4 --output text.safetensors", 1, 1),
+    ("forecast one.csv --model text.safetensors --at 0", 1, 1),
+    ("chat one.csv --model text.safetensors --at 0 --ask Why?", 1, 1),
 ]
 
 
