@@ -6,6 +6,7 @@
 mod attention;
 mod backward;
 mod cache;
+mod dot;
 mod frozen;
 mod gemm;
 mod int8;
