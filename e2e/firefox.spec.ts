@@ -1,9 +1,8 @@
 // Each of the three workers in Firefox. Playwright cannot drive a stock one, so Puppeteer does.
-import path from "node:path";
 
 import { launch, type Page } from "puppeteer-core";
 
-import { ROOT, test as base, companion, expect } from "./harness";
+import { TINY, test as base, companion, expect } from "./harness";
 
 const test = base.extend<{ firefox: Page }>({
   firefox: async ({ server }, use) => {
@@ -30,7 +29,7 @@ test("firefox: a patient from a file is forecast by a text forecaster, which cha
   const data = info.outputPath("in.csv");
   companion("simulate", "alzheimers", "--patients", "1", "--output", data);
   const picker = await firefox.waitForSelector("input[type=file]");
-  await picker?.uploadFile(path.join(ROOT, "companion/tests/fixtures/text-v2.safetensors"), data);
+  await picker?.uploadFile(TINY, data);
   await press(firefox, "memory-0");
   await shows(firefox, '[aria-label="MMSE"] svg', "median");
   await press(firefox, "Which variables matter most?");

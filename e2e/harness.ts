@@ -9,6 +9,8 @@ import { test as base, expect, type Locator, type Page } from "@playwright/test"
 export { expect };
 export const ROOT = path.join(import.meta.dirname, "..");
 export const SITE = path.join(ROOT, "dist/site");
+/** A text forecaster that is small enough for any test. */
+export const TINY = path.join(ROOT, "companion/tests/fixtures/text-v2.safetensors");
 const COMPANION = process.env.WARDCAST ?? path.join(ROOT, "target/release/wardcast");
 
 export interface Server {

@@ -1,12 +1,10 @@
 // A text forecaster's forecast and chat. With WARDCAST_SMOLLM2 set, the shipped one's too.
 import { copyFileSync, mkdirSync } from "node:fs";
-import path from "node:path";
 
 import type { Page } from "@playwright/test";
 
-import { ROOT, button, cells, companion, drop, expect, figures, fromDisk, panel, runCohort, serve, settled, test, upload } from "./harness";
+import { TINY, button, cells, companion, drop, expect, figures, fromDisk, panel, runCohort, serve, settled, test, upload } from "./harness";
 
-const TINY = path.join(ROOT, "companion/tests/fixtures/text-v2.safetensors");
 const CASE = "#case=mild-cognitive-impairment";
 
 /** Asks, and gives each state of the text as it was written. */

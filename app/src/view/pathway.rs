@@ -100,7 +100,10 @@ pub fn results(description: Description) -> impl IntoView {
         prediction: Query::new(move || question.get(), predict),
         unedited: Query::new(
             move || before().filter(|before| Some(before) != question.read().as_ref()),
-            predict,
+            move |mut question: Question, query| {
+                question.request.brief = true;
+                predict(question, query)
+            },
         ),
         vote: RwSignal::new(None),
     };

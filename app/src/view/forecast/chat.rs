@@ -106,7 +106,8 @@ fn conversation(reading: Reading, about: Question) -> AnyView {
 fn offers(reading: Reading) -> Vec<String> {
     let targets = reading.known.read_value().targets.clone();
     // What was recorded once may be a fact that never changes.
-    let is_followed = |name: &String| reading.timeline.read().of(name).nth(1).is_some();
+    let known = reading.timeline.read().known_at(reading.origin.get());
+    let is_followed = |name: &String| known.of(name).nth(1).is_some();
     let mut measured = super::controls::measured(reading).get().into_iter();
     let other = measured.find(|name| !targets.contains(name) && is_followed(name));
     let change = targets.first().map(|name| format!("How will {name} change?"));

@@ -308,8 +308,9 @@ impl<'a> Builder<'a> {
             if let Some([low, high]) = entry.limits.filter(|_| !entry.is_possible(number)) {
                 let own = entry.unit.as_deref().unwrap_or_default();
                 let given = format!("{} {value} {}", channel.read.spelling, channel.read.unit);
+                let limits = format!("{low} to {high} {own}");
                 let reason =
-                    format!("{} is impossible (limits: {low} to {high} {own})", given.trim_end());
+                    format!("{} is impossible (limits: {})", given.trim_end(), limits.trim_end());
                 return Err(Problem::left_out(reason));
             }
             converted = value.map(|_| number);
