@@ -45,7 +45,7 @@ enum Command {
     Finetune(training::FinetuneArgs),
     /// Turn a checkpoint into a small bundle that the page opens
     Export(export::Args),
-    /// Widen or narrow a forecaster's bands until they cover what they say
+    /// Fit a forecaster's bands, and the correlations in its samples, to your patients
     Calibrate(forecast::calibrate::Args),
     /// Take in a language model that was fine-tuned elsewhere
     Import(llm::import::Args),

@@ -129,6 +129,31 @@ fn calibration_widens_bands_that_are_too_narrow_and_keeps_medians() {
 }
 
 #[test]
+fn calibration_teaches_samples_a_correlation_that_the_model_never_saw() {
+    let scratch = Scratch::new();
+    scratch.ok("simulate alzheimers --patients 1000 --output in.csv");
+    // Two scores that move against each other now share an error.
+    let shaken = |line: &str| match line.split(',').collect::<Vec<_>>()[..] {
+        [patient, time, name @ ("MMSE" | "ADAS11"), value, unit] if time != "0" => {
+            let coin = patient.bytes().chain(time.bytes()).map(usize::from).sum::<usize>() % 2;
+            let (error, most) = if name == "MMSE" { (3.0, 30.0) } else { (6.0, 70.0) };
+            let value = (value.parse::<f64>().unwrap() + [-error, error][coin]).clamp(0.0, most);
+            format!("{patient},{time},{name},{value},{unit}\n")
+        }
+        _ => format!("{line}\n"),
+    };
+    scratch.write("in.csv", &scratch.read("in.csv").lines().map(shaken).collect::<String>());
+    scratch.ok("calibrate in.csv --model alzheimers --output joined.safetensors");
+    let [before, after] = ["alzheimers", "joined.safetensors"].map(|model| {
+        let report = scratch
+            .ok(&format!("evaluate in.csv --model {model} --quick --checks correlations --json"));
+        let report: serde_json::Value = serde_json::from_str(&report).unwrap();
+        report["correlations"]["r2_of_samples"].as_f64().unwrap()
+    });
+    assert!(before < 0.9 && after > 0.95, "{before} {after}");
+}
+
+#[test]
 fn a_formula_in_an_id_stays_text() {
     assert!(
         with(&ADULT.replace("a,", "=1+1,"))

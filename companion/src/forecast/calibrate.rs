@@ -19,7 +19,7 @@ use crate::{export, models};
 pub struct Args {
     #[command(flatten)]
     data: DataArgs,
-    /// A compact forecaster. Its task says which patients are the validation ones
+    /// A compact forecaster. Its task says which patients are the training and the validation ones
     #[arg(long)]
     model: String,
     /// The bundle to write
@@ -36,7 +36,7 @@ pub fn run(args: &Args) -> Result<()> {
     let model = Forecaster::load(&bundle, &Device::Cpu)?;
     let study = Study::plain(&schema.task, &model, Split::Validation);
     let sets = study.divide(super::followed(&args.data, &schema.task)?)?;
-    let calibrated = appraise::calibrate(&study, &sets)?;
+    let mut calibrated = appraise::calibrate(&study, &sets)?;
     let widened = calibrated
         .channels
         .iter()
@@ -51,6 +51,10 @@ pub fn run(args: &Args) -> Result<()> {
         sets.scored.len(),
         widened.join(", ")
     );
+    bundle.header.task = serde_json::to_value(&calibrated)?;
+    calibrated.correlations =
+        appraise::dependence(&Forecaster::load(&bundle, &Device::Cpu)?, &sets)?;
+    eprintln!("Pairs of targets whose correlation was fitted: {}", calibrated.correlations.len());
     bundle.header.task = serde_json::to_value(calibrated)?;
     export::write(&bundle, &args.output)
 }

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use record::Timeline;
 
 use crate::Error;
+use crate::metrics::OutlierFilter;
 
 /// One patient at one origin.
 #[derive(Clone)]
@@ -58,6 +59,12 @@ pub fn future(window: &Window, id: u32, steps: usize) -> Vec<f64> {
         values[cell.step as usize - 1] = cell.value;
     }
     values
+}
+
+/// The paper's filter, fitted to one variable's values after these origins.
+pub fn outlier_filter(cases: &[Case], id: u32) -> OutlierFilter {
+    let cells = cases.iter().flat_map(|case| case.window.coming(id));
+    OutlierFilter::fit(&cells.map(|cell| cell.value).collect::<Vec<_>>())
 }
 
 /// What to ask of a model at every case.

@@ -4,15 +4,15 @@ use std::ops::Range;
 
 use forecast::Prediction;
 
-use crate::cases::{Case, Question, cases, future};
-use crate::metrics::{OutlierFilter, correlation, mean};
+use crate::cases::{Case, Question, cases, future, outlier_filter};
+use crate::metrics::{correlation, mean};
 use crate::{Correlations, Error, Sets, Study};
 
 /// Two variables are compared only if they were measured together this often.
 const FEWEST_CELLS: usize = 100;
 
-/// Joint samples a case. The first stands in for the truth, to show what chance alone costs.
-const SAMPLES: usize = 9;
+/// Joint samples a case. Each in turn stands in for the truth, to show what chance alone costs.
+const SAMPLES: usize = 8;
 
 /// One variable at one step: the truth, the median, and then each sample.
 type Cell = [f64; 2 + SAMPLES];
@@ -20,7 +20,7 @@ type Cell = [f64; 2 + SAMPLES];
 /// Compares every pair of the model's targets, at the cells where both were measured.
 pub fn correlations(study: &Study, sets: &Sets) -> Result<Option<Correlations>, Error> {
     let variables = cells(study, sets)?;
-    let (mut pairs, mut by_chance) = (Vec::new(), Vec::new());
+    let (mut pairs, mut by_sample) = (Vec::new(), Vec::new());
     for (index, first) in variables.iter().enumerate() {
         for second in &variables[..index] {
             let together: Vec<_> =
@@ -31,16 +31,22 @@ pub fn correlations(study: &Study, sets: &Sets) -> Result<Option<Correlations>, 
                     .flat_map(|(a, b)| kinds.clone().map(|kind| [a[kind], b[kind], 1.0]));
                 correlation(&points.filter(|[a, b, _]| !(a + b).is_nan()).collect::<Vec<_>>())
             };
-            let all @ [truth, medians, stand_in, samples] =
-                [0..1, 1..2, 2..3, 3..2 + SAMPLES].map(pooled);
-            if together.len() >= FEWEST_CELLS && all.iter().all(|value| value.is_finite()) {
+            let all @ [truth, medians, samples] = [0..1, 1..2, 2..2 + SAMPLES].map(pooled);
+            let each: [f64; SAMPLES] = std::array::from_fn(|own| pooled(2 + own..3 + own));
+            let is_known = all.iter().chain(&each).all(|value| value.is_finite());
+            if together.len() >= FEWEST_CELLS && is_known {
                 pairs.push([truth, medians, samples]);
-                by_chance.push([stand_in, medians, samples]);
+                by_sample.push(each);
             }
         }
     }
-    let (r2_of_medians, r2_of_samples, r2_ceiling) =
-        (r2(&pairs, 1), r2(&pairs, 2), r2(&by_chance, 2));
+    let [r2_of_medians, r2_of_samples] =
+        [1, 2].map(|column| r2(pairs.iter().map(|pair| (pair[0], pair[column]))));
+    let by_chance = |own: usize| {
+        let others = |each: &[f64]| (each.iter().sum::<f64>() - each[own]) / (SAMPLES - 1) as f64;
+        r2(by_sample.iter().map(|each| (each[own], others(each))))
+    };
+    let r2_ceiling = mean((0..SAMPLES).map(by_chance));
     Ok((pairs.len() >= 3).then_some(Correlations {
         r2_of_medians,
         r2_of_samples,
@@ -49,11 +55,11 @@ pub fn correlations(study: &Study, sets: &Sets) -> Result<Option<Correlations>, 
     }))
 }
 
-/// How much of the first column's variance another column explains, with no line fitted.
-fn r2(pairs: &[[f64; 3]], column: usize) -> f64 {
-    let centre = mean(pairs.iter().map(|pair| pair[0]));
-    let missed = mean(pairs.iter().map(|pair| (pair[column] - pair[0]).powi(2)));
-    1.0 - missed / mean(pairs.iter().map(|pair| (pair[0] - centre).powi(2)))
+/// How much of the truths' variance their forecasts explain, with no line fitted.
+fn r2(pairs: impl Iterator<Item = (f64, f64)> + Clone) -> f64 {
+    let centre = mean(pairs.clone().map(|(truth, _)| truth));
+    let missed = mean(pairs.clone().map(|(truth, forecast)| (forecast - truth).powi(2)));
+    1.0 - missed / mean(pairs.map(|(truth, _)| (truth - centre).powi(2)))
 }
 
 /// For each target, its cells in every case, after the outlier filter.
@@ -77,12 +83,20 @@ fn cells(study: &Study, sets: &Sets) -> Result<Vec<Vec<Cell>>, Error> {
     let question = Question { ids: &ids, anonymous: None, steps, samples, seed: study.seed };
     let cases = cases(study.task, schema, &sets.scored, None)?;
     let answers = question.ask(study.model, &cases, |_, _| {}, read)?;
-    let filtered = |variable: usize| {
-        let cells = || answers.iter().flatten().flat_map(|case| &case[variable]);
-        let truths: Vec<f64> =
-            cells().map(|cell| cell[0]).filter(|truth| !truth.is_nan()).collect();
-        let filter = OutlierFilter::fit(&truths);
-        cells().map(|cell| cell.map(|value| filter.apply(value))).collect()
+    let filtered = |(variable, &id): (usize, &u32)| {
+        let filter = outlier_filter(&cases, id);
+        let cells = answers.iter().flatten().flat_map(|case| &case[variable]);
+        cells.map(|cell| cell.map(|value| filter.apply(value))).collect()
     };
-    Ok((0..ids.len()).map(filtered).collect())
+    Ok(ids.iter().enumerate().map(filtered).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    /// The truths' squares about their mean sum to 0.5, and the misses' to 0.05.
+    #[test]
+    fn r2_is_taken_against_equality() {
+        let r2 = super::r2([(-0.5, -0.4), (0.0, 0.0), (0.5, 0.3)].into_iter());
+        assert!((r2 - 0.9).abs() < 1e-12, "{r2}");
+    }
 }

@@ -6,6 +6,7 @@
 mod baselines;
 mod calibration;
 mod cases;
+mod dependence;
 mod joint;
 mod metrics;
 mod report;
@@ -21,6 +22,7 @@ use record::{Split, Timeline};
 
 pub use calibration::calibrate;
 pub use cases::origins;
+pub use dependence::dependence;
 pub use report::{
     Calibration, ChatAgreement, Correlations, Curve, Method, Report, Scores, Subgroup,
     VariableReport,
@@ -101,8 +103,8 @@ impl<'a> Study<'a> {
             let spelled = origins.iter().map(|&origin| timeline.clock.format(origin)).collect();
             sets.assignments.insert(timeline.patient.clone(), (split, spelled));
             match split {
-                _ if origins.is_empty() => {}
                 Split::Train => sets.training.push(timeline),
+                _ if origins.is_empty() => {}
                 split if split == self.split => sets.scored.push(timeline),
                 _ => {}
             }

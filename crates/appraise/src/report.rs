@@ -118,7 +118,8 @@ pub struct Subgroup {
 pub struct Correlations {
     pub r2_of_medians: f64,
     pub r2_of_samples: f64,
-    /// What the samples score against one more sample: about the best that these patients allow.
+    /// What the samples score against one of themselves, on average: about what a perfect model
+    /// would get on these patients.
     pub r2_ceiling: f64,
     /// For each pair of variables: the true correlation, the medians' and the samples'.
     pub pairs: Vec<[f64; 3]>,

@@ -6,10 +6,10 @@ use decoder::{Model, Query, Sequence, key, softmax};
 
 use crate::encode::Writer;
 use crate::trajectories::fit_to_bands;
-use crate::{Ask, Distribution, Error, Method, Pending, Plan, Prediction, Schema, Window};
+use crate::{Ask, Distribution, Error, Method, Pending, Plan, Prediction, Schema, Window, pairing};
 
-/// Trajectories are ranked among at least this many.
-const FEWEST_DRAWN: u32 = 30;
+/// Trajectories are ranked and dealt among at least this many.
+const FEWEST_DRAWN: u32 = pairing::GROUP as u32;
 
 pub struct Compact {
     pub schema: Arc<Schema>,
@@ -46,8 +46,10 @@ impl Method for Compact {
                     |sample| Some(plan.trajectory(sample, id, writer.scale(id)?, last));
                 answer.samples = drawn.iter().filter_map(trajectory).collect();
                 fit_to_bands(&mut answer.samples, &answer.distributions, key(seed, id.into()));
-                answer.samples.truncate(samples as usize);
             }
+            let mut hands = Vec::from_iter(answers.iter_mut().map(|own| &mut own.samples[..]));
+            pairing::deal(&mut hands, &self.schema.correlations_of(ids));
+            answers.iter_mut().for_each(|own| own.samples.truncate(samples as usize));
             Ok(answers)
         })
     }

@@ -16,6 +16,7 @@ mod grid;
 mod job;
 mod lessons;
 mod method;
+mod pairing;
 mod scale;
 mod schema;
 mod series;

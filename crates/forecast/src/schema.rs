@@ -61,6 +61,9 @@ pub struct Schema {
     /// How many patients it learned from.
     #[serde(default)]
     pub patients: usize,
+    /// Two targets' ids, and how one patient's samples of them correlate. Calibration sets these.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub correlations: Vec<(u32, u32, f64)>,
     #[serde(skip)]
     ids: HashMap<Key, u32>,
 }
@@ -124,8 +127,8 @@ impl Schema {
             .flat_map(|timeline| timeline.of(catalogue::AGE))
             .filter_map(|age| age.value.number());
         let youngest = ages.map(f64::floor).chain(youngest).reduce(f64::min);
-        Ok(Self { task, channels, youngest, patients: timelines.len(), ids: HashMap::new() }
-            .indexed())
+        let (patients, (correlations, ids)) = (timelines.len(), Default::default());
+        Ok(Self { task, channels, youngest, patients, correlations, ids }.indexed())
     }
 
     /// The schema that a bundle of this `kind` stores.
@@ -193,6 +196,18 @@ impl Schema {
     /// The ids of the targets, in the task's order.
     pub fn targets(&self) -> impl Iterator<Item = u32> {
         self.task.targets.iter().filter_map(|target| self.numeric(target))
+    }
+
+    /// [`Self::correlations`] among these ids, as a square table.
+    pub(crate) fn correlations_of(&self, ids: &[u32]) -> Vec<Vec<Option<f64>>> {
+        let mut table = vec![vec![None; ids.len()]; ids.len()];
+        let place = |id| ids.iter().position(|&own| own == id);
+        for &(a, b, correlation) in &self.correlations {
+            if let Some((a, b)) = place(a).zip(place(b)) {
+                (table[a][b], table[b][a]) = (Some(correlation), Some(correlation));
+            }
+        }
+        table
     }
 
     /// For each id, what is added to the logits when it is asked for.

@@ -50,6 +50,9 @@ pub struct Task {
     pub history: f64,
     pub horizon: f64,
     pub origin: Origin,
+    /// Each origin comes again this often, until the record ends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeat: Option<f64>,
     /// An origin is scored only if the record goes on this long after it.
     #[serde(default)]
     pub follow_up: f64,
@@ -198,6 +201,9 @@ impl Task {
         if !spans_steps(self.history) || !spans_steps(self.horizon) {
             return refuse("history and horizon must each be 1 to 1,000 steps");
         }
+        if self.repeat.is_some_and(|repeat| !spans_steps(repeat)) {
+            return refuse("repeat must be 1 to 1,000 steps");
+        }
         if self.kind != Kind::Forecast || self.targets.is_empty() {
             return refuse("it must be of kind \"forecast\", and have targets");
         }
@@ -318,6 +324,13 @@ impl Task {
                 self.targets.iter().flat_map(|target| named(target, 0.0)).collect()
             }
         };
+        if let Some((repeat, last)) = self.repeat.zip(timeline.last_known()) {
+            let gap = repeat * self.ticks(timeline);
+            let later = |&first: &f64| {
+                (1..).map(move |turn| first + f64::from(turn) * gap).take_while(|&at| at < last)
+            };
+            origins.extend(origins.iter().flat_map(later).collect::<Vec<_>>());
+        }
         origins.retain(|&origin| timeline.moment(Some(origin)).is_ok());
         origins.sort_by(f64::total_cmp);
         origins.dedup();

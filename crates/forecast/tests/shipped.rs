@@ -3,14 +3,16 @@
 use bundle::Bundle;
 use decoder::Device;
 use pollster::block_on;
-use protocol::forecast::{Forecast, Request};
+use protocol::forecast::{Forecast, Request, Series};
 use record::{Clock, DateStyle, Event, Timeline, Value};
 use wardcast_forecast::{Error, Forecaster};
 
+fn bundle() -> Bundle {
+    Bundle::from_bytes(include_bytes!("../../../public/models/icu.safetensors")).unwrap()
+}
+
 fn icu() -> Forecaster {
-    let bundle =
-        Bundle::from_bytes(include_bytes!("../../../public/models/icu.safetensors")).unwrap();
-    Forecaster::load(&bundle, &Device::Cpu).unwrap()
+    Forecaster::load(&bundle(), &Device::Cpu).unwrap()
 }
 
 fn number(time: f64, variable: &str, value: f64) -> Event {
@@ -142,6 +144,40 @@ fn samples_agree_with_the_bands() {
         as f64
         / 4800.0;
     assert!((0.8..0.99).contains(&inside), "{inside}");
+}
+
+/// Pearson's correlation across the samples of two series, in the mean over steps.
+fn correlation(series: &[Series]) -> f64 {
+    let at = |step: usize| {
+        let [a, b] = [0, 1].map(|own| {
+            let values = series[own].samples.iter().map(|sample| sample[step]);
+            let mean = values.clone().sum::<f64>() / values.len() as f64;
+            values.map(|value| value - mean).collect::<Vec<_>>()
+        });
+        let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
+        dot(&a, &b) / (dot(&a, &a) * dot(&b, &b)).sqrt()
+    };
+    (0..24).map(at).sum::<f64>() / 24.0
+}
+
+#[test]
+fn samples_take_the_calibrated_correlation_and_no_trajectory_changes() {
+    let mut plain = bundle();
+    plain.header.task.as_object_mut().unwrap().remove("correlations").unwrap();
+    let variables = ["pH", "Potassium"].map(String::from).into();
+    let request = Request { variables, samples: 120, ..Request::default() };
+    let [before, after] = [Forecaster::load(&plain, &Device::Cpu).unwrap(), icu()]
+        .map(|mut model| block_on(model.forecast(&stay(80.0, []), &request)).unwrap().series);
+    for (before, after) in before.iter().zip(&after) {
+        let mut both = [before.samples.clone(), after.samples.clone()];
+        both.iter_mut().for_each(|own| own.sort_by(|a, b| a.partial_cmp(b).unwrap()));
+        assert_eq!(both[0], both[1]);
+    }
+    let schema = icu().schema().clone();
+    let ids = [schema.numeric("pH").unwrap(), schema.numeric("Potassium").unwrap()];
+    let stored = schema.correlations.iter().find(|(a, b, _)| ids.contains(a) && ids.contains(b));
+    let misses = [&before, &after].map(|own| (correlation(own) - stored.unwrap().2).abs());
+    assert!(misses[1] < 0.03 && misses[1] < misses[0], "{misses:?}");
 }
 
 #[test]

@@ -48,12 +48,22 @@ fn a_faulty_task_is_refused_with_the_cause() {
         ("horizont = 3", "unknown field `horizont`"),
         ("exclude = ['MARKER']", "both a target and excluded"),
         ("weights = { other = 2 }", "not a target"),
+        ("repeat = 0", "repeat must be"),
     ];
     for (extra, cause) in cases {
         let message = task(extra).unwrap_err().to_string();
         assert!(message.contains(cause), "{message}");
     }
     assert!(Task::parse("format = 2").unwrap_err().to_string().contains("format 2"));
+}
+
+#[test]
+fn an_origin_repeats_while_the_record_goes_on() {
+    let origins = |extra| task(extra).unwrap().origins(&cohort()[0]);
+    assert_eq!(
+        ["", "repeat = 2", "repeat = 3"].map(origins),
+        [vec![4.0], vec![4.0, 6.0], vec![4.0, 7.0]]
+    );
 }
 
 #[test]
