@@ -143,7 +143,9 @@ pub fn activate_backward(grad: &[f32], x: &mut [f32], columns: usize, activation
             }
             Activation::SwiGlu => {
                 for (x, grad) in x.chunks_exact_mut(columns).zip(grad.chunks_exact(columns / 2)) {
-                    let (gates, ups) = x.split_at_mut(columns / 2);
+                    // Otherwise the compiler checks all rows' halves for overlap at once, finds
+                    // that they interleave, and does not vectorise.
+                    let (gates, ups) = std::hint::black_box(x.split_at_mut(columns / 2));
                     for ((gate, up), grad) in gates.iter_mut().zip(ups).zip(grad) {
                         let open = sigmoid(*gate);
                         (*gate, *up) =
