@@ -4,6 +4,7 @@ import globals from "globals";
 import typescript from "typescript-eslint";
 
 export default typescript.config(
+  { ignores: ["e2e/test-results"] },
   js.configs.recommended,
   { files: ["{app,public}/**/*.js"], languageOptions: { globals: globals.browser } },
   { files: ["public/service-worker.js"], languageOptions: { globals: globals.serviceworker } },
