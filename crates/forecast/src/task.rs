@@ -50,7 +50,7 @@ pub struct Task {
     pub history: f64,
     pub horizon: f64,
     pub origin: Origin,
-    /// Each origin comes again this often, until the record ends.
+    /// Each origin comes again this often, wherever an event follows before the next.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub repeat: Option<f64>,
     /// An origin is scored only if the record goes on this long after it.
@@ -324,16 +324,16 @@ impl Task {
                 self.targets.iter().flat_map(|target| named(target, 0.0)).collect()
             }
         };
-        if let Some((repeat, last)) = self.repeat.zip(timeline.last_known()) {
-            let gap = repeat * self.ticks(timeline);
-            let later = |&first: &f64| {
-                (1..).map(move |turn| first + f64::from(turn) * gap).take_while(|&at| at < last)
+        if let Some(gap) = self.repeat.map(|repeat| repeat * self.ticks(timeline)) {
+            let before_each_event = |&first: &f64| {
+                let turns = timeline.events.iter().map(move |own| (own.known - first) / gap);
+                turns.filter(|&turn| turn > 1.0).map(move |turn| first + (turn.ceil() - 1.0) * gap)
             };
-            origins.extend(origins.iter().flat_map(later).collect::<Vec<_>>());
+            origins.extend(origins.iter().flat_map(before_each_event).collect::<Vec<_>>());
         }
-        origins.retain(|&origin| timeline.moment(Some(origin)).is_ok());
         origins.sort_by(f64::total_cmp);
         origins.dedup();
+        origins.retain(|&origin| timeline.moment(Some(origin)).is_ok());
         origins
     }
 }

@@ -64,6 +64,9 @@ fn an_origin_repeats_while_the_record_goes_on() {
         ["", "repeat = 2", "repeat = 3"].map(origins),
         [vec![4.0], vec![4.0, 6.0], vec![4.0, 7.0]]
     );
+    let events = [1.0, 1e12].map(|day| Event::new(day, "Marker", Value::Number(1.0)));
+    let gappy = Timeline::new("a", Clock::Numbers, events.into());
+    assert_eq!(task("repeat = 2").unwrap().origins(&gappy), [4.0, 1e12 - 2.0]);
 }
 
 #[test]
