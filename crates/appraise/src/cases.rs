@@ -61,10 +61,10 @@ pub fn future(window: &Window, id: u32, steps: usize) -> Vec<f64> {
     values
 }
 
-/// The paper's filter, fitted to one variable's values after these origins.
-pub fn outlier_filter(cases: &[Case], id: u32) -> OutlierFilter {
-    let cells = cases.iter().flat_map(|case| case.window.coming(id));
-    OutlierFilter::fit(&cells.map(|cell| cell.value).collect::<Vec<_>>())
+/// The paper's filter, fitted to one variable's values in the `steps` after these origins.
+pub fn outlier_filter(cases: &[Case], id: u32, steps: usize) -> OutlierFilter {
+    let values = cases.iter().flat_map(|case| future(&case.window, id, steps));
+    OutlierFilter::fit(&values.filter(|value| !value.is_nan()).collect::<Vec<_>>())
 }
 
 /// What to ask of a model at every case.

@@ -89,7 +89,8 @@ pub fn dependence(model: &Forecaster, sets: &Sets) -> Result<Vec<(u32, u32, f64)
     let mut cases = cases(&rolling, schema, &sets.training, None)?;
     cases.retain(|case| !case.window.future.is_empty());
 
-    let filters: Vec<_> = ids.iter().map(|&id| outlier_filter(&cases, id)).collect();
+    let steps = task.steps(horizon) as usize;
+    let filters: Vec<_> = ids.iter().map(|&id| outlier_filter(&cases, id, steps)).collect();
     let read = |case: &Case, answers: Vec<Prediction>| {
         let mut cells = Vec::new();
         for (target, (own, filter)) in answers.iter().zip(&filters).enumerate() {
@@ -107,7 +108,6 @@ pub fn dependence(model: &Forecaster, sets: &Sets) -> Result<Vec<(u32, u32, f64)
         cells.sort_by_key(|cell| cell.step);
         cells
     };
-    let steps = task.steps(horizon) as usize;
     let question = Question { ids: &ids, anonymous: None, steps, samples: 0, seed: 0 };
     let answers = question.ask(model, &cases, |_, _| {}, read)?;
 

@@ -84,7 +84,7 @@ fn cells(study: &Study, sets: &Sets) -> Result<Vec<Vec<Cell>>, Error> {
     let cases = cases(study.task, schema, &sets.scored, None)?;
     let answers = question.ask(study.model, &cases, |_, _| {}, read)?;
     let filtered = |(variable, &id): (usize, &u32)| {
-        let filter = outlier_filter(&cases, id);
+        let filter = outlier_filter(&cases, id, steps);
         let cells = answers.iter().flatten().flat_map(|case| &case[variable]);
         cells.map(|cell| cell.map(|value| filter.apply(value))).collect()
     };

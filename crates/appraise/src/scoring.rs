@@ -7,7 +7,7 @@ use forecast::{Forecaster, Observations, Prediction, Window};
 use record::{Split, Timeline, catalogue};
 
 use crate::baselines::Problem;
-use crate::cases::{Case, Question, cases, future, identify};
+use crate::cases::{Case, Question, cases, future, identify, outlier_filter};
 use crate::metrics::{OutlierFilter, Pair, covered, crps, mean};
 use crate::{Calibration, Error, Sets, Study};
 
@@ -63,12 +63,10 @@ impl Scored {
             if anonymous.is_some() { study.grids(sets, anonymous)? } else { grids.clone() };
         let mut truths: Vec<Vec<f64>> =
             training.iter().map(|case| future(&case.window, id, steps)).collect();
-        let known = |truths: &[Vec<f64>]| {
-            truths.iter().flatten().copied().filter(|truth| !truth.is_nan()).collect::<Vec<_>>()
-        };
-        let filter = OutlierFilter::fit(&known(&truths));
+        let filter = outlier_filter(&training, id, steps);
         truths.iter_mut().flatten().for_each(|truth| *truth = filter.apply(*truth));
-        let mut kept = known(&truths);
+        let mut kept: Vec<f64> =
+            truths.iter().flatten().copied().filter(|truth| !truth.is_nan()).collect();
         kept.sort_by(f64::total_cmp);
         let none = |set| Error::NoCases { set, variable: name.into() };
         let usual = *kept.get(kept.len() / 2).ok_or_else(|| none("training"))?;
