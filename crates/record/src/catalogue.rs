@@ -42,8 +42,8 @@ impl Catalogue {
         let (mut by_code, mut by_key) = (HashMap::new(), HashMap::new());
         for (index, variable) in variables.iter().enumerate() {
             let items = variable.mimic.iter().map(|item| format!("mimic:{item}"));
-            let codes =
-                variable.loinc.iter().cloned().chain(items).chain([variable.name.to_string()]);
+            let loinc = variable.loinc.iter().chain(&variable.loinc_si).cloned();
+            let codes = loinc.chain(items).chain([variable.name.to_string()]);
             by_code.extend(codes.map(|code| (code, index)));
             by_key.extend(variable.spellings().map(|name| (name_key(name), index)));
         }
@@ -120,6 +120,11 @@ pub struct Variable {
     pub aliases: Vec<String>,
     #[serde(default)]
     pub loinc: Vec<String>,
+    /// The LOINC codes of its molar form, which imply its SI unit.
+    #[serde(default)]
+    pub loinc_si: Vec<String>,
+    /// For an arterial blood gas, the variable that the same test of venous blood is.
+    pub venous: Option<String>,
     /// MIMIC-IV's item ids for it.
     #[serde(default)]
     pub mimic: Vec<u32>,

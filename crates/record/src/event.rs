@@ -51,6 +51,15 @@ impl Event {
         }
     }
 
+    /// Whether two events are results of one test on one draw, whatever their values.
+    pub(crate) fn is_same_test(&self, other: &Self) -> bool {
+        let item = |event| Option::as_deref(event).map(|source: &Source| &source.code);
+        self.time == other.time
+            && self.variable == other.variable
+            && (self.unit == other.unit || self.unit.is_none() || other.unit.is_none())
+            && item(&self.source) == item(&other.source)
+    }
+
     #[must_use]
     pub fn with_known(self, known: f64) -> Self {
         Self { known: known.max(self.time), ..self }

@@ -16,6 +16,7 @@ mod meds;
 mod mimic;
 #[cfg(feature = "heavy")]
 mod parquet;
+mod physionet;
 mod report;
 mod settle;
 mod table;

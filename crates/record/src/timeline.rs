@@ -52,10 +52,28 @@ impl Timeline {
         Self { patient: self.patient.clone(), clock: self.clock, events }
     }
 
-    /// What was known at `at`, inclusive.
+    /// What was known at `at`, inclusive, without the results that had been corrected by then.
     #[must_use]
     pub fn known_at(&self, at: f64) -> Self {
-        self.filtered(|event| event.known <= at)
+        let mut replacements = (0..self.events.len()).map(|index| self.replaced_at(index));
+        self.filtered(|event| {
+            let replaced = replacements.next().flatten();
+            event.known <= at && replaced.is_none_or(|replaced| at < replaced)
+        })
+    }
+
+    /// When a later result of the same test and the same draw took the place of this event.
+    /// Readers put such results side by side.
+    pub fn replaced_at(&self, index: usize) -> Option<f64> {
+        let event = &self.events[index];
+        let is_alike =
+            |other: &&Event| other.time == event.time && other.variable == event.variable;
+        let before = self.events[..index].iter().rev().take_while(is_alike);
+        let mut rivals =
+            before.chain(self.events[index + 1..].iter().take_while(is_alike)).peekable();
+        rivals.peek().filter(|_| event.excludes_others())?;
+        let later = rivals.filter(|other| other.known > event.known && other.is_same_test(event));
+        later.map(|other| other.known).reduce(f64::min)
     }
 
     /// The moment at which the whole record is known.
@@ -128,9 +146,10 @@ impl Timeline {
     pub fn visit_at(&self, at: f64) -> Self {
         let start = self.admission_at(at).map_or(f64::NEG_INFINITY, |stay| stay.start);
         let age = self.of(AGE).rfind(|event| event.known <= at);
-        self.filtered(|event| {
-            event.known <= at
-                && (event.time >= start || event.variable == SEX || Some(event) == age)
-        })
+        let mut visit = self.known_at(at);
+        visit
+            .events
+            .retain(|event| event.time >= start || event.variable == SEX || Some(event) == age);
+        visit
     }
 }

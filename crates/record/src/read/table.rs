@@ -8,6 +8,7 @@ use super::{
     cell::{self, Marks},
     channel::{Label, Shape},
     columns::Columns,
+    physionet::{self, STAY_COLUMNS},
 };
 use crate::{
     DateOrder, TimeError, TimeUnit,
@@ -19,8 +20,6 @@ use crate::{
 const MAX_TITLE_ROWS: usize = 50;
 /// Times that start above this may be a spreadsheet's dates, which count days from 1900.
 const DATE_LIKE: f64 = 30_000.0;
-/// PhysioNet 2019's columns that describe the whole stay.
-const STAY_COLUMNS: [&str; 5] = ["Age", "Gender", "Unit1", "Unit2", "HospAdmTime"];
 
 /// A row's cells, or `None` where they are not UTF-8.
 pub(super) type Cells<'a> = Option<&'a [&'a str]>;
@@ -272,7 +271,15 @@ impl Table<'_> {
             if !cell::is_missing(text) && (first || !whole_stay) {
                 let when =
                     if whole_stay { Some(When { patient, time: 0.0, known: 0.0 }) } else { when };
-                outcome = Problem::merge(outcome, add(builder, when, channel, text));
+                let other = match columns.physionet && columns.names[column] == "Calcium" {
+                    true => physionet::other_calcium(text),
+                    false => Ok(None),
+                };
+                let added = other.and_then(|other| {
+                    let channel = other.map_or(channel, |label| builder.channels.get(label));
+                    add(builder, when, channel, text)
+                });
+                outcome = Problem::merge(outcome, added);
             }
         }
         outcome

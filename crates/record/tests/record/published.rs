@@ -35,7 +35,11 @@ fn read_with(name: &str, options: &Options) -> Import {
 fn physionet_2019() {
     let Import { cohort, .. } = read_set("physionet-2019");
     assert_eq!(cohort.timelines.len(), 36_302);
-    assert_eq!(cohort.spellings.len(), 39, "every column but the hour and the sepsis label");
+    assert_eq!(
+        cohort.spellings.len(),
+        40,
+        "all but the hour and the sepsis label, and two calciums"
+    );
 }
 
 #[test]
