@@ -58,7 +58,7 @@ pub fn write(bundle: &Bundle, path: &Path) -> Result<()> {
     let bytes = bundle.to_bytes()?;
     output::write(Some(path), |out| Ok(out.write_all(&bytes)?))?;
     eprintln!("Wrote {} ({:.1} MB)", path.display(), bytes.len() as f64 / 1e6);
-    if bundle.header.card.learned_from == Patients::Real {
+    if bundle.header.card.learned_from != Patients::Simulated {
         eprintln!(
             "Weights and vocabulary can carry patient data. Share this file only as you would the records."
         );

@@ -76,28 +76,31 @@ impl Card {
         if let Some(Self { name, learned_from, data, .. }) = base {
             let credit = format!("Adapted from {name}, which learned from {learned_from}. {data}");
             self.data = format!("{} {credit}", self.data).trim().into();
-            if *learned_from == Patients::Real {
-                self.learned_from = Patients::Real;
-            }
+            self.learned_from = self.learned_from.max(*learned_from);
         }
         self
     }
 }
 
-/// Whether a model's training patients exist.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// Whether a model's training patients exist. A mix of two kinds counts as the later one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Patients {
-    #[default]
-    Real,
+    /// Wardcast's own simulators made every one.
     Simulated,
+    /// The task's author says so.
+    Real,
+    /// Nobody has vouched for them, so they get the care that real ones do.
+    #[default]
+    Unstated,
 }
 
 impl std::fmt::Display for Patients {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(match self {
-            Self::Real => "real patients",
             Self::Simulated => "simulated patients",
+            Self::Real => "real patients",
+            Self::Unstated => "records of unstated origin, treated as real patients",
         })
     }
 }
