@@ -92,7 +92,7 @@ fn setting<T: Copy + PartialEq + Send + Sync + 'static, const N: usize>(
 }
 
 fn variable(read: VariableRead, draft: RwSignal<Mapping>) -> impl IntoView {
-    let VariableRead { spelling, unit, variable, catalogued, assumed_unit, events } = read;
+    let VariableRead { spelling, unit, variable, catalogued, assumed_unit, events, .. } = read;
     let given =
         draft.read_untracked().variables.get(&spelling).and_then(|target| target.unit.clone());
     let own = StoredValue::new((spelling.clone(), variable.clone()));

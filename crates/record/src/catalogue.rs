@@ -123,6 +123,11 @@ pub struct Variable {
     /// The LOINC codes of its molar form, which imply its SI unit.
     #[serde(default)]
     pub loinc_si: Vec<String>,
+    /// Whether it is measured in blood, so that another specimen makes it another test.
+    #[serde(default)]
+    pub blood: bool,
+    /// A broader variable, whose code a record may give beside this one's.
+    pub narrows: Option<String>,
     /// For an arterial blood gas, the variable that the same test of venous blood is.
     pub venous: Option<String>,
     /// MIMIC-IV's item ids for it.
@@ -140,6 +145,11 @@ pub struct Variable {
     pub needs_unit: bool,
     /// The lowest and highest possible value.
     pub limits: Option<[f64; 2]>,
+    /// Where nearly all values lie, those of the very ill too. It tells one unit from another.
+    pub plausible: Option<[f64; 2]>,
+    /// Whether a percentage of leukocytes often goes by the same name as this count.
+    #[serde(default)]
+    pub often_percent: bool,
     /// Other spellings of its categories, by the catalogue's own.
     #[serde(default)]
     pub categories: BTreeMap<Text, Vec<String>>,

@@ -51,6 +51,11 @@ impl Event {
         }
     }
 
+    /// Whether it is a row of MIMIC-IV's hospital tables. Other formats have coded diagnoses too.
+    pub fn is_from_mimic(&self) -> bool {
+        self.source.as_ref().is_some_and(|source| source.class != Class::Diagnosis)
+    }
+
     /// Whether two events are results of one test on one draw, whatever their values.
     pub(crate) fn is_same_test(&self, other: &Self) -> bool {
         let item = |event| Option::as_deref(event).map(|source: &Source| &source.code);
@@ -180,6 +185,15 @@ pub struct Source {
 }
 
 impl Source {
+    /// A diagnosis with its code in ICD `version`, which is `9` or `10`.
+    pub fn diagnosis(title: &str, version: &str, code: &str) -> Self {
+        Self {
+            code: code.replace('.', ""),
+            flag: version.into(),
+            ..Self::new(Class::Diagnosis, title)
+        }
+    }
+
     pub fn new(class: Class, label: &str) -> Self {
         let (code, specimen, flag, detail) = Default::default();
         Self { class, label: label.to_owned(), code, specimen, flag, detail }

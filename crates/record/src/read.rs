@@ -1,14 +1,17 @@
 //! Turns files into a [`Cohort`] and a [`Report`] of what was kept and what was not.
 //!
 //! Every format feeds one builder, which owns the rules on names, units, limits and duplicates.
+//! A reader accounts for all that it is given: what it does not use it names in the report, and
+//! what could change a value's meaning it uses, or else rejects the row.
 
 mod builder;
 mod cell;
 mod channel;
-mod columns;
 mod delimited;
+mod draft;
 mod error;
 mod fhir;
+mod gases;
 mod input;
 mod mapping;
 #[cfg(feature = "heavy")]
@@ -17,9 +20,11 @@ mod mimic;
 #[cfg(feature = "heavy")]
 mod parquet;
 mod physionet;
+mod problem;
+mod qualifier;
 mod report;
-mod settle;
 mod table;
+mod unit_check;
 #[cfg(feature = "heavy")]
 mod zipped;
 
@@ -32,6 +37,7 @@ use input::Format;
 pub use input::Input;
 pub use mapping::{Mapping, Role, Target};
 pub use report::{Conflict, Rejected, Report, VariableRead};
+use unit_check::Misfits;
 
 use crate::{Class, Cohort, DateOrder, Event};
 
@@ -67,8 +73,19 @@ pub fn bytes(name: &str, bytes: impl Into<Vec<u8>>, options: &Options) -> Result
 
 /// Reads several files as one cohort.
 pub fn inputs(inputs: &[Input], options: &Options) -> Result<Import, Error> {
-    let mut builder = Builder::new(options);
-    read_all(inputs, &mut builder, false)?;
+    let read = |misfits| {
+        let (mut builder, mut fhir) = (Builder::new(options, misfits), fhir::Reader::default());
+        read_all(inputs, &mut builder, &mut fhir, false)?;
+        fhir.finish(&mut builder)?;
+        Ok(builder)
+    };
+    let mut builder = read(Misfits::new())?;
+    // Whether an assumed unit fits shows only in all the values. Reading again finds their rows.
+    let misfits = unit_check::misfits(&builder.drafts, &builder.channels.all);
+    if !misfits.is_empty() {
+        drop(builder);
+        builder = read(misfits)?;
+    }
     let import = builder.finish();
     if import.report.rows_read == 0 && options.patients.is_none() {
         let name = if let [only] = inputs { &only.name } else { "the input" };
@@ -81,17 +98,22 @@ pub fn inputs(inputs: &[Input], options: &Options) -> Result<Import, Error> {
 /// A blood pressure gives two events.
 pub fn finding(time: f64, variable: &str, value: &str, unit: &str) -> Result<Vec<Event>, String> {
     let options = Options::default();
-    let mut builder = Builder::new(&options);
+    let mut builder = Builder::new(&options, Misfits::new());
     let patient = builder.patient("").ok_or("no patient")?;
     let label = channel::Label { name: variable.trim(), unit: unit.trim(), ..Default::default() };
     let channel = builder.channels.get(label);
-    let when = builder::When { patient, time, known: time };
+    let when = draft::When::at(patient, draft::Time::exactly(time));
     builder.add_text(when, channel, value.trim(), &cell::Marks::POINT).map_err(|bad| bad.reason)?;
     let timeline = builder.finish().cohort.timelines.pop();
     timeline.map(|timeline| timeline.events).ok_or_else(|| format!("{variable} needs a value"))
 }
 
-fn read_all(inputs: &[Input], builder: &mut Builder, zipped: bool) -> Result<(), Error> {
+fn read_all(
+    inputs: &[Input],
+    builder: &mut Builder,
+    fhir: &mut fhir::Reader,
+    zipped: bool,
+) -> Result<(), Error> {
     if mimic::is_among(inputs) {
         return mimic::read(inputs, builder);
     }
@@ -102,7 +124,7 @@ fn read_all(inputs: &[Input], builder: &mut Builder, zipped: bool) -> Result<(),
             continue;
         }
         builder.file.clone_from(&input.name);
-        match read_one(input.held()?.as_ref().unwrap_or(input), builder, zipped) {
+        match read_one(input.held()?.as_ref().unwrap_or(input), builder, fhir, zipped) {
             Err(Error { cause: Cause::NotRecords(_), .. }) if among_others => {
                 builder.report.skipped_files.push(input.name.clone());
             }
@@ -112,15 +134,20 @@ fn read_all(inputs: &[Input], builder: &mut Builder, zipped: bool) -> Result<(),
     Ok(())
 }
 
-fn read_one(input: &Input, builder: &mut Builder, zipped: bool) -> Result<(), Error> {
+fn read_one(
+    input: &Input,
+    builder: &mut Builder,
+    fhir: &mut fhir::Reader,
+    zipped: bool,
+) -> Result<(), Error> {
     match input.format()? {
         Format::Delimited => delimited::read(input, builder),
-        Format::Json => fhir::read(input, builder),
+        Format::Json => fhir.read(input, builder),
         Format::Zip if zipped && !input.is_workbook() => Err(input.error(Cause::NestedZip)),
         #[cfg(feature = "heavy")]
         Format::Zip if input.is_workbook() => zipped::read_workbook(input, builder),
         #[cfg(feature = "heavy")]
-        Format::Zip => read_all(&zipped::entries(input)?, builder, true),
+        Format::Zip => read_all(&zipped::entries(input)?, builder, fhir, true),
         #[cfg(feature = "heavy")]
         Format::Parquet => meds::read(input, builder),
         _ => Err(input.error(Cause::Unsupported)),

@@ -9,6 +9,9 @@ use crate::{
 
 pub(crate) const HOURS_PER_YEAR: f64 = TimeUnit::Years.hours();
 
+/// The value of a death that the input gives no time for. It stands at the end of the record.
+pub(crate) const UNDATED: &str = "time unknown";
+
 /// One patient's record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Timeline {
@@ -36,6 +39,8 @@ pub enum MomentError {
     Empty,
     #[error("the patient died at {0}, and nothing is predicted after death")]
     AfterDeath(String),
+    #[error("the patient has died, at a time that the record does not give")]
+    AfterUndatedDeath,
 }
 
 impl Timeline {
@@ -55,10 +60,15 @@ impl Timeline {
     /// What was known at `at`, inclusive, without the results that had been corrected by then.
     #[must_use]
     pub fn known_at(&self, at: f64) -> Self {
-        let mut replacements = (0..self.events.len()).map(|index| self.replaced_at(index));
-        self.filtered(|event| {
-            let replaced = replacements.next().flatten();
-            event.known <= at && replaced.is_none_or(|replaced| at < replaced)
+        let events = self.indices_known_at(at).map(|index| self.events[index].clone()).collect();
+        Self { patient: self.patient.clone(), clock: self.clock, events }
+    }
+
+    /// The places of the events that [`Self::known_at`] keeps.
+    pub fn indices_known_at(&self, at: f64) -> impl Iterator<Item = usize> {
+        (0..self.events.len()).filter(move |&index| {
+            self.events[index].known <= at
+                && self.replaced_at(index).is_none_or(|replaced| at < replaced)
         })
     }
 
@@ -89,9 +99,12 @@ impl Timeline {
             let [at, first] = [at, first].map(|time| self.clock.format(time));
             return Err(MomentError::BeforeRecord { at, first });
         }
-        match self.death() {
-            Some(death) if death <= at => Err(MomentError::AfterDeath(self.clock.format(death))),
-            _ => Ok(at),
+        match self.of(DEATH).next().filter(|death| death.time <= at) {
+            Some(death) if death.value.as_category() == Some(UNDATED) => {
+                Err(MomentError::AfterUndatedDeath)
+            }
+            Some(death) => Err(MomentError::AfterDeath(self.clock.format(death.time))),
+            None => Ok(at),
         }
     }
 

@@ -7,7 +7,7 @@ use js_sys::{Array, Reflect, Uint8Array};
 use protocol::reader::{Ask, Listed, MAX_ROWS, Refusal, Summary};
 use record::{
     Timeline,
-    read::{self, Cause, Import, Input, Mapping, Options, Report},
+    read::{self, Import, Input, Mapping, Options, Report},
 };
 use wardcast_worker::{reply, serve};
 use wasm_bindgen::{JsCast, JsValue};
@@ -57,11 +57,7 @@ fn import(files: &JsValue, mapping: Mapping) -> Result<Import, Refusal> {
     let options = Options { mapping, max_events: Some(MAX_EVENTS), ..Options::default() };
     read::inputs(&inputs, &options).map_err(|error| Refusal {
         message: error.to_string(),
-        columns: if let Cause::MissingColumn { columns, .. } = error.cause {
-            columns
-        } else {
-            Vec::new()
-        },
+        columns: error.cause.columns().to_vec(),
     })
 }
 
@@ -79,7 +75,7 @@ fn summarise(Import { cohort, report }: &Import) -> Summary {
             .iter()
             .take(1)
             .flat_map(|timeline| &timeline.events)
-            .any(|event| event.source.is_some()),
+            .any(record::Event::is_from_mimic),
         spellings: cohort.spellings.clone(),
         report: Report {
             rejected: head(&report.rejected),
@@ -88,6 +84,9 @@ fn summarise(Import { cohort, report }: &Import) -> Summary {
             columns: report.columns.clone(),
             skipped_files: head(&report.skipped_files),
             cautions: head(&report.cautions),
+            contradictions: head(&report.contradictions),
+            patients_left_out: head(&report.patients_left_out),
+            unused: report.unused.clone(),
             last_rows: Default::default(),
             ..*report
         },

@@ -8,78 +8,23 @@ use std::{
 use super::{
     Cause, Error, Import, Options, Rejected, Report,
     cell::{self, Marks},
-    channel::{Channels, Label, Shape},
-    settle::Draft,
+    channel::{Channel, Channels, Label, Shape, looks_like_unit},
+    draft::{Draft, Precision, Time, When},
+    problem::Problem,
+    report::summarise,
+    unit_check::Misfits,
 };
 use crate::{
-    Clock, Cohort, DateStyle, Event, Source, Spelling, Text, TimeError, TimeUnit, Value,
+    Clock, Cohort, Event, Source, Spelling, Text, TimeError, TimeUnit, Value,
     catalogue::{Kind, SEX, same_unit},
     clock::{Stamp, hours, parse_stamp},
 };
 
-/// Whose event it is, and when.
-#[derive(Clone, Copy)]
-pub(super) struct When {
-    pub patient: usize,
-    pub time: f64,
-    pub known: f64,
-}
-
-impl When {
-    /// For a fact with no time of its own, which is placed at the start of the record.
-    pub fn always(patient: usize) -> Self {
-        Self { patient, time: f64::NEG_INFINITY, known: f64::NEG_INFINITY }
-    }
-}
-
-/// Why a row or a cell gave no event.
-pub(super) struct Problem {
-    pub reason: String,
-    pub unreadable: bool,
-    /// Set where it stops the whole import.
-    fatal: Option<TimeError>,
-}
-
-impl From<String> for Problem {
-    fn from(reason: String) -> Self {
-        Self { reason, unreadable: true, fatal: None }
-    }
-}
-
-impl From<&str> for Problem {
-    fn from(reason: &str) -> Self {
-        reason.to_owned().into()
-    }
-}
-
-impl From<TimeError> for Problem {
-    fn from(error: TimeError) -> Self {
-        let local = matches!(error, TimeError::Unreadable(_) | TimeError::NoSuchDate(_));
-        Self {
-            reason: format!("the time {error}"),
-            unreadable: true,
-            fatal: (!local).then_some(error),
-        }
-    }
-}
-
-impl Problem {
-    /// For an event that is understood, but cannot be used.
-    pub fn left_out(reason: String) -> Self {
-        Self { reason, unreadable: false, fatal: None }
-    }
-
-    /// The outcome of a row, from those of two of its parts.
-    pub fn merge(a: Result<(), Self>, b: Result<(), Self>) -> Result<(), Self> {
-        match (a, b) {
-            (Err(a), Err(b)) => Err(Self {
-                reason: format!("{}; {}", a.reason, b.reason),
-                unreadable: a.unreadable || b.unreadable,
-                fatal: a.fatal.or(b.fatal),
-            }),
-            (a, b) => a.and(b),
-        }
-    }
+/// What became of a row that could be read.
+pub(super) enum Row {
+    Read,
+    /// It is put by until the rows that it refers to have been seen.
+    Waiting,
 }
 
 pub(super) struct Builder<'a> {
@@ -89,6 +34,7 @@ pub(super) struct Builder<'a> {
     pub file: String,
     pub channels: Channels<'a>,
     pub drafts: Vec<Draft>,
+    misfits: Misfits,
     by_id: HashMap<String, usize>,
     latest: usize,
     /// Whether times are dates, once one has been seen.
@@ -102,13 +48,14 @@ pub(super) struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(options: &'a Options) -> Self {
+    pub fn new(options: &'a Options, misfits: Misfits) -> Self {
         Self {
             options,
             report: Report::default(),
             file: String::new(),
             channels: Channels::new(&options.mapping),
             drafts: Vec::new(),
+            misfits,
             by_id: HashMap::new(),
             latest: 0,
             dated: None,
@@ -130,7 +77,7 @@ impl<'a> Builder<'a> {
         }
         self.latest = self.by_id.get(id).copied().unwrap_or_else(|| {
             if let Some(previous) = self.drafts.last_mut() {
-                previous.events.shrink_to_fit();
+                previous.shrink();
             }
             self.by_id.insert(id.to_owned(), self.drafts.len());
             self.drafts.push(Draft::new(id));
@@ -140,17 +87,24 @@ impl<'a> Builder<'a> {
     }
 
     /// Puts a stamp, which was spelled `text`, on a patient's clock.
-    pub fn clock_time(&mut self, patient: usize, stamp: Stamp, text: &str) -> Result<f64, Problem> {
+    pub fn clock_time(
+        &mut self,
+        patient: usize,
+        stamp: Stamp,
+        text: &str,
+    ) -> Result<Time, Problem> {
         match (stamp, *self.dated.get_or_insert(matches!(stamp, Stamp::Date { .. }))) {
-            (Stamp::Number(number), false) => Ok(number),
+            (Stamp::Number(number), false) => Ok(Time::exactly(number)),
             (Stamp::Number(_), true) => Err(TimeError::ExpectedDate(text.into()).into()),
             (Stamp::Date { .. }, false) => Err(TimeError::ExpectedNumber(text.into()).into()),
             (Stamp::Date { seconds, style }, true) => {
-                let fullness =
-                    |style: &DateStyle| (style.before_time.is_some(), style.order, *style);
-                let own = &mut self.drafts[patient].style;
-                *own = own.iter().copied().chain([style]).max_by_key(fullness);
-                Ok(hours(seconds))
+                self.drafts[patient].spells(style);
+                let precision = match (style.before_time, style.offset_minutes) {
+                    (None, _) => Precision::Day,
+                    (_, None) => Precision::Local,
+                    _ => Precision::Exact,
+                };
+                Ok(Time { at: hours(seconds), precision })
             }
         }
     }
@@ -167,12 +121,15 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
+    /// Reads a time in a format that writes the year first.
+    pub fn time(&mut self, patient: usize, text: &str) -> Result<Time, Problem> {
+        self.clock_time(patient, parse_stamp(text, None)?, text)
+    }
+
     /// Reads the times of a format that writes the year first. `known` may be empty.
     pub fn when(&mut self, patient: usize, time: &str, known: &str) -> Result<When, Problem> {
-        let mut read = |text| self.clock_time(patient, parse_stamp(text, None)?, text);
-        let time = read(time)?;
-        let known = if known.is_empty() { time } else { read(known)?.max(time) };
-        Ok(When { patient, time, known })
+        let when = When::at(patient, self.time(patient, time)?);
+        Ok(if known.is_empty() { when } else { When { known: self.time(patient, known)?, ..when } })
     }
 
     /// Notes a date of birth. It gives no age on a clock of numbers.
@@ -180,12 +137,11 @@ impl<'a> Builder<'a> {
         let Stamp::Date { seconds, .. } = stamp else {
             return Err("the date of birth is not a date".into());
         };
-        let birth = &mut self.drafts[patient].birth;
-        *birth = Some(birth.map_or(hours(seconds), |other| other.min(hours(seconds))));
+        self.drafts[patient].born(hours(seconds));
         Ok(())
     }
 
-    /// Adds a table's cell.
+    /// Adds a value as someone wrote it.
     pub fn add_text(
         &mut self,
         when: When,
@@ -195,29 +151,71 @@ impl<'a> Builder<'a> {
     ) -> Result<(), Problem> {
         let channel = &self.channels.all[index];
         let value = match (&channel.shape, channel.kind()) {
-            (Shape::Ignored, _) => return Ok(()),
+            (Shape::Ignored, _) => Value::None,
             (Shape::Single, None | Some(Kind::Marker)) if text.is_empty() => Value::None,
             _ if cell::is_missing(text) => return Ok(()),
             _ if text.contains('\n') => {
                 return Err("the value spans lines; is a quote left open?".into());
             }
             (&Shape::BloodPressure(sides), _) => return self.add_pressure(when, sides, text, None),
-            (_, Some(Kind::Quantity)) => match cell::quantity(text, marks)? {
-                Some(value) => value,
+            (_, Some(Kind::Quantity)) => match self.quantity(index, text, marks)? {
+                Some((index, value)) => return self.add(when, index, value, None),
                 None if text.eq_ignore_ascii_case("none") => return Ok(()),
-                None => return self.add_with_unit(when, index, text, marks),
+                None => return Err(self.not_a_number(index, text).into()),
             },
             (_, Some(Kind::Marker)) if ["0", "no", "false"].contains(&&*text.to_lowercase()) => {
                 return Ok(());
             }
-            (_, None) if !cell::is_code(text) => match cell::quantity(text, marks)? {
-                Some(value) => value,
+            (_, None) if !cell::is_code(text) => match self.quantity(index, text, marks)? {
+                Some((index, value)) => return self.add(when, index, value, None),
+                None if self.channels.all[index].unit.is_some() && is_annotated_number(text) => {
+                    return Err(self.not_a_number(index, text).into());
+                }
                 None => self.category(text),
             },
             _ if channel.variable == SEX => self.category(sex(text, channel.physionet)?),
             _ => self.category(text),
         };
         self.add(when, index, value, None)
+    }
+
+    /// Adds text that is known to be no number.
+    pub fn add_category(&mut self, when: When, index: usize, text: &str) -> Result<(), Problem> {
+        let value = self.category(text);
+        self.add(when, index, value, None)
+    }
+
+    /// Reads a number, which may carry its unit and a flag, as `5.9 mmol/L (H)` does. Gives the
+    /// channel of that unit too.
+    fn quantity(
+        &mut self,
+        index: usize,
+        text: &str,
+        marks: &Marks,
+    ) -> Result<Option<(usize, Value)>, String> {
+        if let Some(value) = cell::quantity(text, marks)? {
+            return Ok(Some((index, value)));
+        }
+        let Channel { entry, read, states_unit, .. } = &self.channels.all[index];
+        let is_unit = |unit: &str| match entry {
+            _ if *states_unit => same_unit(unit, &read.unit),
+            Some(entry) => entry.conversion(unit).is_some() || looks_like_unit(unit),
+            None => looks_like_unit(unit),
+        };
+        match (cell::split_unit(text).filter(|(_, unit)| is_unit(unit)), cell::without_flag(text)) {
+            (Some((digits, unit)), _) => {
+                let value = cell::quantity(digits, marks)?;
+                Ok(value.map(|value| (self.channels.in_unit(index, unit), value)))
+            }
+            (None, Some(result)) => self.quantity(index, result, marks),
+            (None, None) => Ok(None),
+        }
+    }
+
+    fn not_a_number(&self, index: usize, text: &str) -> String {
+        let read = &self.channels.all[index].read;
+        let unit = if read.unit.is_empty() { String::new() } else { format!(" in {}", read.unit) };
+        format!("\"{text}\" is not a number{unit}, as {} needs", read.spelling)
     }
 
     /// Adds `120/80` to the systolic and the diastolic channel.
@@ -228,36 +226,20 @@ impl<'a> Builder<'a> {
         text: &str,
         source: Option<Source>,
     ) -> Result<(), Problem> {
-        let number = |side: &str| side.trim().parse().ok().map(Value::Number);
+        let number = |side: &str| side.trim().parse::<f64>().ok();
         let parts = text.trim_end_matches("mmHg").split_once('/');
         let values = parts.and_then(|(high, low)| number(high).zip(number(low)));
         let (high, low) =
             values.ok_or_else(|| format!("\"{text}\" is not a pressure such as 120/80"))?;
-        let first = self.add(when, sides[0], high, source.clone());
-        Problem::merge(first, self.add(when, sides[1], low, source))
+        if high <= low {
+            return Err(Problem::left_out(format!("a blood pressure of {text} is impossible")));
+        }
+        let first = self.add(when, sides[0], Value::Number(high), source.clone());
+        Problem::merge(first, self.add(when, sides[1], Value::Number(low), source))
     }
 
-    /// Adds a quantity that carries its unit, as in `48 ng/L`.
-    fn add_with_unit(
-        &mut self,
-        when: When,
-        index: usize,
-        text: &str,
-        marks: &Marks,
-    ) -> Result<(), Problem> {
-        let channel = &self.channels.all[index];
-        let (name, column_unit) = (channel.read.spelling.clone(), &channel.read.unit);
-        let not_a_number = || format!("\"{text}\" is not a number, as {name} needs");
-        let agrees = |unit: &str| column_unit.is_empty() || same_unit(unit, column_unit);
-        let parts = cell::split_unit(text).filter(|(_, unit)| agrees(unit));
-        let (digits, unit) = parts.ok_or_else(not_a_number)?;
-        let value = cell::quantity(digits, marks)?.ok_or_else(not_a_number)?;
-        let index = self.channels.get(Label { name: &name, unit, ..Label::default() });
-        self.add(when, index, value, None)
-    }
-
-    /// Adds a value from a hospital's own system, where a unit that cannot be converted is no
-    /// reason to stop.
+    /// Adds a value from a hospital's own system, where one that cannot be read or converted is no
+    /// reason to stop. A unit that was assumed and does not fit still is.
     pub fn add_coded(
         &mut self,
         when: When,
@@ -266,13 +248,27 @@ impl<'a> Builder<'a> {
         source: Option<Source>,
     ) -> Result<(), Problem> {
         let index = self.channels.get(label);
-        let added = match (&self.channels.all[index].shape, &value) {
+        let channel = &self.channels.all[index];
+        let added = match (&channel.shape, &value) {
             (&Shape::BloodPressure(sides), Value::Category(text)) => {
                 self.add_pressure(when, sides, text, source)
             }
+            (Shape::Single, Value::Category(text))
+                if channel.kind().is_none_or(|kind| kind == Kind::Quantity)
+                    && !cell::is_code(text) =>
+            {
+                let is_quantity = channel.entry.is_some();
+                match self.quantity(index, text, &Marks::UNSETTLED) {
+                    Ok(Some((index, value))) => self.add(when, index, value, source),
+                    Ok(None) if is_quantity => Err(self.not_a_number(index, text).into()),
+                    Ok(None) => self.add(when, index, value, source),
+                    Err(reason) => Err(reason.into()),
+                }
+            }
             _ => self.add(when, index, value, source),
         };
-        added.map_err(|problem| Problem::left_out(problem.reason))
+        let unreadable = self.misfits.contains_key(&(when.patient, index));
+        added.map_err(|problem| Problem { unreadable, ..problem })
     }
 
     /// Adds a category or a marker under a catalogue name.
@@ -300,20 +296,27 @@ impl<'a> Builder<'a> {
     ) -> Result<(), Problem> {
         let channel = &mut self.channels.all[index];
         if matches!(channel.shape, Shape::Ignored) {
+            self.report.not_used(&channel.read.spelling);
             return Ok(());
         }
+        let draft = &mut self.drafts[when.patient];
         let mut converted = value.clone();
-        if let (Some(entry), Some(number)) = (channel.entry, value.number()) {
-            let number = channel.conversion.clone()?.to_catalogue(number);
-            if let Some([low, high]) = entry.limits.filter(|_| !entry.is_possible(number)) {
-                let own = entry.unit.as_deref().unwrap_or_default();
-                let given = format!("{} {value} {}", channel.read.spelling, channel.read.unit);
-                let limits = format!("{low} to {high} {own}");
-                let reason =
-                    format!("{} is impossible (limits: {})", given.trim_end(), limits.trim_end());
-                return Err(Problem::left_out(reason));
+        if let Some(number) = value.number() {
+            if channel.read.assumed_unit.is_some()
+                && channel.entry.is_some_and(|entry| entry.plausible.is_some())
+            {
+                draft.unitless.push((index as u32, number as f32));
+                if let Some(reason) = self.misfits.get(&(when.patient, index)) {
+                    return Err(reason.as_str().into());
+                }
             }
+            let number = checked(channel, &value, number)?;
             converted = value.map(|_| number);
+            channel.numbers += 1;
+        } else if let (Value::Category(text), None) = (&value, &channel.text) {
+            channel.text = Some(text.clone());
+        } else if value == Value::None && channel.kind() == Some(Kind::Quantity) {
+            self.report.tests_without_result += 1;
         }
         let source = source.map(|source| {
             self.sources.get(&source).cloned().unwrap_or_else(|| {
@@ -324,14 +327,15 @@ impl<'a> Builder<'a> {
         });
         channel.read.events += 1;
         self.event_count += 1;
-        self.drafts[when.patient].events.push(Event {
+        let event = Event {
             variable: channel.variable.clone(),
             unit: value.number().and_then(|_| channel.unit.clone()),
             value: converted,
-            time: when.time,
-            known: when.known,
+            time: when.time.at,
+            known: when.known.at,
             source,
-        });
+        };
+        draft.push(event, when);
         Ok(())
     }
 
@@ -341,6 +345,14 @@ impl<'a> Builder<'a> {
             self.categories.insert(shared.clone());
             shared
         }))
+    }
+
+    /// Accounts for a row, unless it waits.
+    pub fn account(&mut self, line: u64, outcome: Result<Row, Problem>) -> Result<(), Error> {
+        match outcome {
+            Ok(Row::Waiting) => Ok(()),
+            outcome => self.end_row(line, outcome.map(drop)),
+        }
     }
 
     /// Accounts for one row, after its events have been added.
@@ -371,20 +383,22 @@ impl<'a> Builder<'a> {
     }
 
     pub fn finish(self) -> Import {
-        let mut report = self.report;
-        let (named, numbers) =
-            (self.drafts.len(), self.counted.flatten().map_or(Clock::Numbers, Clock::Counts));
-        let timelines = Vec::from_iter(
-            self.drafts.into_iter().filter_map(|draft| draft.settle(numbers, &mut report)),
-        );
-        if timelines.len() < named {
-            report.caution(format!(
-                "Patients with no usable event, left out: {}",
-                named - timelines.len()
-            ));
+        let (mut report, mut channels) = (self.report, self.channels);
+        let names = channels.final_names();
+        for channel in &mut channels.all {
+            if let Some(name) = names.get(&channel.variable) {
+                channel.read.variable = name.to_string();
+            }
         }
+        let numbers = self.counted.flatten().map_or(Clock::Numbers, Clock::Counts);
+        let mut timelines = Vec::with_capacity(self.drafts.len());
+        for mut draft in self.drafts {
+            draft.rename(&names);
+            timelines.extend(draft.settle(numbers, &mut report));
+        }
+        caution_of_mixed_values(&channels.all, &mut report);
         let single =
-            self.channels.all.into_iter().filter(|channel| matches!(channel.shape, Shape::Single));
+            channels.all.into_iter().filter(|channel| matches!(channel.shape, Shape::Single));
         report.variables = single.map(|channel| channel.read).collect();
         report.variables.retain(|read| read.events > 0 || !report.rejected.is_empty());
         report.variables.sort_by(|a, b| {
@@ -402,6 +416,45 @@ impl<'a> Builder<'a> {
         }
         Import { cohort: Cohort { timelines, spellings }, report }
     }
+}
+
+/// The `number` of a value in the catalogue's unit, unless it is impossible.
+fn checked(channel: &Channel, value: &Value, number: f64) -> Result<f64, Problem> {
+    let given = || format!("{} {value} {}", channel.read.spelling, channel.read.unit);
+    let converted = channel.conversion.clone()?.to_catalogue(number);
+    match channel.entry.and_then(|entry| entry.limits) {
+        Some([low, high]) if !(low..=high).contains(&converted) => {
+            let limits = format!("{low} to {high} {}", channel.unit.as_deref().unwrap_or_default());
+            let (given, limits) = (given(), limits.trim_end());
+            Err(Problem::left_out(format!("{} is impossible (limits: {limits})", given.trim_end())))
+        }
+        None if matches!(value, Value::Number(_)) && cell::is_placeholder(number) => {
+            Err(Problem::left_out(format!("{} stands for a missing value", given().trim_end())))
+        }
+        _ => Ok(converted),
+    }
+}
+
+/// Whether text is a number with words after it, and not a grade or a range such as `2+` or `0-5`.
+fn is_annotated_number(text: &str) -> bool {
+    cell::split_unit(text).is_some_and(|(digits, _)| {
+        cell::quantity(digits, &Marks::POINT).is_ok_and(|value| value.is_some())
+    })
+}
+
+/// Names the variables outside the catalogue that have text among their numbers.
+fn caution_of_mixed_values(channels: &[Channel], report: &mut Report) {
+    let uncatalogued = || channels.iter().filter(|channel| channel.entry.is_none());
+    let numeric: HashSet<_> = uncatalogued()
+        .filter(|channel| channel.numbers > 0)
+        .map(|channel| &channel.variable)
+        .collect();
+    let mixed: BTreeMap<_, _> = uncatalogued()
+        .filter(|channel| numeric.contains(&channel.variable))
+        .filter_map(|channel| Some((&channel.read.variable, channel.text.as_ref()?)))
+        .collect();
+    let mixed = mixed.into_iter().map(|(name, text)| format!("{name}, as in \"{text}\""));
+    report.cautions.extend(summarise("Text among numbers, kept as text", mixed));
 }
 
 /// Digits have a meaning only under PhysioNet's `Gender`, where 1 is male.

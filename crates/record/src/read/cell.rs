@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::qualifier::Comparator;
 use crate::{Value, write::FORMULA_STARTS};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,6 +23,8 @@ pub(super) struct Marks<'a> {
 impl Marks<'static> {
     /// For text that a program wrote.
     pub const POINT: Self = Self { doubt_points: false, decimal: &|_| Some(DecimalMark::Point) };
+    /// For text that a person may have typed, with no other number to compare it with.
+    pub const UNSETTLED: Self = Self { doubt_points: false, decimal: &|_| None };
 }
 
 /// Drops surrounding space, and the guards that keep spreadsheets from changing text.
@@ -46,12 +49,31 @@ pub(super) fn is_missing(text: &str) -> bool {
 
 /// A number or a limit. `Ok(None)` is text of another kind, and an error is a number in doubt.
 pub(super) fn quantity(text: &str, marks: &Marks) -> Result<Option<Value>, String> {
-    let beyond = |signs: [char; 2]| Some(text.strip_prefix(signs)?.trim_start_matches(['=', ' ']));
-    Ok(match (beyond(['<', '≤']), beyond(['>', '≥'])) {
-        (Some(limit), _) => number(limit, marks)?.map(Value::Below),
-        (_, Some(limit)) => number(limit, marks)?.map(Value::Above),
-        _ => number(text, marks)?.map(Value::Number),
-    })
+    if text.starts_with(|c: char| c.is_ascii_digit()) {
+        return Ok(number(text, marks)?.map(Value::Number));
+    }
+    let (comparator, digits) = Comparator::split(text);
+    Ok(number(digits, marks)?.map(|number| comparator.of(number)))
+}
+
+/// A result without the mark that a laboratory puts after an abnormal one, as in `7.9 H`.
+pub(super) fn without_flag(text: &str) -> Option<&str> {
+    const FLAGS: [&str; 11] =
+        ["", "h", "l", "hh", "ll", "hi", "lo", "high", "low", "critical", "abnormal"];
+    let is_decoration = |c: char| " ()[]*!↑↓".contains(c);
+    let stem = text.trim_end_matches(is_decoration);
+    let word = &stem[stem.trim_end_matches(|c: char| c.is_ascii_alphabetic()).len()..];
+    let before = &stem[..stem.len() - word.len()];
+    let stands_apart = word.is_empty() || before.ends_with(is_decoration) || before.contains('.');
+    let result = before.trim_end_matches(is_decoration);
+    let is_flag = stands_apart && FLAGS.iter().any(|flag| flag.eq_ignore_ascii_case(word));
+    (is_flag && !result.is_empty() && result.len() < text.len()).then_some(result)
+}
+
+/// Whether a number is one of those that stand for "missing": 9999, -999 and their longer kin.
+pub(super) fn is_placeholder(number: f64) -> bool {
+    let is_nines = |size: f64| size.fract() == 0.0 && (size + 1.0).log10().fract() == 0.0;
+    (number >= 9999.0 || number <= -999.0) && is_nines(number.abs())
 }
 
 pub(super) fn number(text: &str, marks: &Marks) -> Result<Option<f64>, String> {
@@ -115,7 +137,8 @@ fn is_grouped(text: &str, separator: char) -> bool {
 
 /// Splits `48 ng/L` or `95%` after the number.
 pub(super) fn split_unit(text: &str) -> Option<(&str, &str)> {
-    let start = text.find(|c: char| c.is_alphabetic() || "%°/".contains(c))?;
+    let digit = text.find(|c: char| c.is_ascii_digit())?;
+    let start = digit + text[digit..].find(|c: char| c.is_alphabetic() || "%°/".contains(c))?;
     Some((text[..start].trim(), &text[start..]))
 }
 

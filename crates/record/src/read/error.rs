@@ -29,8 +29,24 @@ pub enum Cause {
          value and unit, or give a mapping"
     )]
     MissingColumn { missing: &'static str, columns: Vec<String> },
+    #[error(
+        "it seems to have a row for each measurement, and no value column among {columns:?}; name \
+         the columns variable and value, or give a mapping"
+    )]
+    LooksLong { columns: Vec<String> },
     #[error("two columns are named \"{0}\"")]
     RepeatedColumn(String),
+    #[error(
+        "both \"{time}\" and \"{other}\" give the time; join them in one column, or name one as the time \
+         column in a mapping"
+    )]
+    TwoTimes { time: String, other: String, columns: Vec<String> },
+    #[error("\"{0}\" and \"{1}\" count time in different units; write both in one")]
+    TwoTimeUnits(String, String),
+    #[error(
+        "two Patients have the id \"{0}\" and differ in their {1}; give each an id of their own"
+    )]
+    SharedId(String, &'static str),
     #[error("{0}")]
     Time(#[from] TimeError),
     #[error("{reason} (unreadable rows in all: {count})")]
@@ -56,6 +72,16 @@ impl Error {
 }
 
 impl Cause {
+    /// The header, where a choice among its columns would mend the failure.
+    pub fn columns(&self) -> &[String] {
+        match self {
+            Self::MissingColumn { columns, .. }
+            | Self::LooksLong { columns }
+            | Self::TwoTimes { columns, .. } => columns,
+            _ => &[],
+        }
+    }
+
     pub(crate) fn damaged(error: impl fmt::Display) -> Self {
         Self::Damaged(error.to_string())
     }

@@ -39,6 +39,34 @@ pub enum Role {
     Unit,
     Code,
     Specimen,
+    /// The date, where the time column has only the time of day.
+    Date,
+    /// `<` or `>`, where it stands apart from the value.
+    Comparator,
+    /// Preliminary, final, corrected or cancelled.
+    Status,
+    /// A number that rises with each correction of a result.
+    Revision,
+    /// A group of tests, such as `Urinalysis`, which may name their specimen.
+    Panel,
+}
+
+impl Role {
+    pub const ALL: [Self; 13] = [
+        Self::Patient,
+        Self::Time,
+        Self::Known,
+        Self::Variable,
+        Self::Value,
+        Self::Unit,
+        Self::Code,
+        Self::Specimen,
+        Self::Date,
+        Self::Comparator,
+        Self::Status,
+        Self::Revision,
+        Self::Panel,
+    ];
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -69,11 +97,11 @@ impl Mapping {
     }
 
     pub(super) fn target(&self, name: &str) -> Option<&Target> {
-        self.variables.iter().find(|(own, _)| same_name(own, name)).map(|(_, target)| target)
+        self.variables.iter().find(|(given, _)| same_name(given, name)).map(|(_, target)| target)
     }
 
     pub(super) fn ignores(&self, name: &str) -> bool {
-        self.ignore.iter().any(|own| same_name(own, name))
+        self.ignore.iter().any(|ignored| same_name(ignored, name))
     }
 }
 

@@ -4,10 +4,13 @@ use std::{collections::HashMap, ops::ControlFlow};
 
 use super::{
     Cause, Error, Input,
-    builder::{Builder, Problem, When},
+    builder::{Builder, Row},
     cell::{self, Marks},
     channel::Label,
     delimited::Delimited,
+    draft::When,
+    gases::Gases,
+    problem::Problem,
     table::Rows,
 };
 use crate::{
@@ -90,7 +93,13 @@ impl Tables<'_, '_> {
             "admissions",
             names,
             |builder, patient, [_, id, start, end, death, kind, from, to]| {
-                discharges.insert(id.to_owned(), end.to_owned());
+                // Both are written alike, so they compare as text. A death in hospital is no news
+                // before it happens, though the discharge may be charted at midnight.
+                let end = if end.is_empty() { end } else { end.max(death) };
+                let is_reversed = !end.is_empty() && end < start;
+                if !is_reversed {
+                    discharges.insert(id.to_owned(), end.to_owned());
+                }
                 let mut add = |time, name, text, source| {
                     let when = builder.when(patient, time, "")?;
                     builder.add_named(when, name, text, source)
@@ -102,6 +111,11 @@ impl Tables<'_, '_> {
                         ..Source::new(Class::Admission, kind)
                     };
                     add(start, ADMISSION, kind, Some(source))?;
+                }
+                if is_reversed {
+                    return Err(Problem::left_out(format!(
+                        "admission {id} ends at {end}, before it starts at {start}, so its discharge has no time"
+                    )));
                 }
                 if ends && !end.is_empty() {
                     add(
@@ -123,9 +137,10 @@ impl Tables<'_, '_> {
             let numbers = year.parse::<i16>().ok().zip(age.parse::<u8>().ok());
             let (year, age) = numbers.ok_or("anchor_age or anchor_year is not a whole number")?;
             let born = format!("{:04}-01-01", i32::from(year) - i32::from(age));
-            builder.drafts[patient].birth = Some(builder.when(patient, &born, "")?.time);
+            let born = builder.time(patient, &born)?;
+            builder.drafts[patient].born(born.at);
             let died_in_hospital =
-                builder.drafts[patient].events.iter().any(|event| event.variable == DEATH);
+                builder.drafts[patient].events().iter().any(|event| event.variable == DEATH);
             if !death.is_empty() && !died_in_hospital {
                 let when = builder.when(patient, death, "")?;
                 builder.add_named(when, DEATH, "", None)?;
@@ -164,31 +179,40 @@ impl Tables<'_, '_> {
             "valueuom",
             "flag?",
             "priority?",
+            "specimen_id?",
+            "comments?",
         ];
-        self.events(
-            "labevents",
-            names,
-            |builder, patient, [_, id, drawn, stored, text, number, unit, flag, priority]| {
-                let when = builder.when(patient, drawn, stored)?;
-                let unlisted;
-                let [name, specimen, code] = match items.get(id) {
-                    Some(item) => item,
-                    None => {
-                        unlisted = [format!("Lab item {id}"), String::new(), format!("mimic:{id}")];
-                        &unlisted
-                    }
-                };
-                let source = Source {
-                    code: id.into(),
-                    specimen: specimen.clone(),
-                    flag: flag.into(),
-                    detail: priority.into(),
-                    ..Source::new(Class::Lab, name)
-                };
-                let value = value(builder, text, number);
-                builder.add_coded(when, Label { name, unit, code, specimen }, value, Some(source))
-            },
-        )
+        let mut gases = Gases::default();
+        self.rows("labevents", names, |builder, patient, line, cells| {
+            let [_, id, drawn, stored, text, number, unit, flag, priority, sample, comments] =
+                cells;
+            let when = builder.when(patient, drawn, stored)?;
+            let unlisted;
+            let [name, specimen, code] = match items.get(id) {
+                Some(item) => item,
+                None => {
+                    unlisted = [format!("Lab item {id}"), String::new(), format!("mimic:{id}")];
+                    &unlisted
+                }
+            };
+            let source = Source {
+                code: id.into(),
+                specimen: specimen.clone(),
+                flag: flag.into(),
+                detail: priority.into(),
+                ..Source::new(Class::Lab, name)
+            };
+            let value = match value(builder, text, number) {
+                Value::None => value_in_comments(builder, code, comments),
+                value => value,
+            };
+            let (label, sample) = (
+                Label { name, unit, code, specimen },
+                if sample.is_empty() { drawn } else { sample },
+            );
+            gases.add(builder, line, sample, when, label, value, Some(source))
+        })?;
+        gases.finish(self.builder)
     }
 
     fn microbiology(&mut self) -> Result<(), Error> {
@@ -245,12 +269,8 @@ impl Tables<'_, '_> {
                 let when = builder.when(patient, end.ok_or_else(undated)?, "")?;
                 let key = format!("ICD-{version} {code}");
                 let title = titles.get(&key).unwrap_or(&key);
-                let source = Source {
-                    code: code.into(),
-                    flag: version.into(),
-                    detail: rank.into(),
-                    ..Source::new(Class::Diagnosis, title)
-                };
+                let source =
+                    Source { detail: rank.into(), ..Source::diagnosis(title, version, code) };
                 builder.add_named(when, DIAGNOSIS, title, Some(source))
             },
         )
@@ -291,17 +311,30 @@ impl Tables<'_, '_> {
         names: [&'static str; N],
         mut add: impl FnMut(&mut Builder, usize, [&str; N]) -> Result<(), Problem>,
     ) -> Result<(), Error> {
+        self.rows(table, names, |builder, patient, _, cells| {
+            add(builder, patient, cells).map(|()| Row::Read)
+        })
+    }
+
+    /// As [`Self::events`], with each row's line, for rows that may have to wait.
+    fn rows<const N: usize>(
+        &mut self,
+        table: &str,
+        names: [&'static str; N],
+        mut add: impl FnMut(&mut Builder, usize, u64, [&str; N]) -> Result<Row, Problem>,
+    ) -> Result<(), Error> {
         let builder = &mut *self.builder;
         for input in self.inputs.iter().filter(|input| input.stem_and_extension().0 == table) {
             builder.file.clone_from(&input.name);
-            each_row(input, names, |line, cells| {
+            let unread = each_row(input, names, |line, cells| {
                 let outcome = match cells.map(|cells| (builder.patient(cells[0]), cells)) {
                     Some((None, _)) => return Ok(()),
-                    Some((Some(patient), cells)) => add(builder, patient, cells),
+                    Some((Some(patient), cells)) => add(builder, patient, line, cells),
                     None => Err("the row does not have the header's cells".into()),
                 };
-                builder.end_row(line, outcome)
+                builder.account(line, outcome)
             })?;
+            unread.iter().for_each(|column| builder.report.not_used(&format!("{table}.{column}")));
         }
         Ok(())
     }
@@ -324,11 +357,13 @@ impl Tables<'_, '_> {
 }
 
 /// Visits the named cells of each row. A name that ends in `?` is of a column that may be absent.
+/// Gives the names of the other columns.
 fn each_row<const N: usize>(
     input: &Input,
     names: [&'static str; N],
     mut visit: impl FnMut(u64, Option<[&str; N]>) -> Result<(), Error>,
-) -> Result<(), Error> {
+) -> Result<Vec<String>, Error> {
+    let mut unread = Vec::new();
     let mut header = None::<(usize, [Option<usize>; N])>;
     Delimited::commas(input).each(&mut |line, cells| {
         let cells = cells.unwrap_or_default();
@@ -348,9 +383,12 @@ fn each_row<const N: usize>(
             let columns = cells.iter().map(|cell| cell.to_string()).collect();
             return Err(input.error(Cause::MissingColumn { missing, columns }).at(line));
         }
+        let others = (0..cells.len()).filter(|&column| !columns.contains(&Some(column)));
+        unread.extend(others.map(|column| cells[column].to_owned()));
         header = Some((cells.len(), columns));
         Ok(ControlFlow::Continue(()))
-    })
+    })?;
+    Ok(unread)
 }
 
 /// A result from its text and its number. Redacted text is no value.
@@ -361,6 +399,21 @@ pub(super) fn value(builder: &mut Builder, text: &str, number: &str) -> Value {
         (_, Some(value)) | (Some(value), _) => value,
         _ if cell::is_missing(text) => Value::None,
         _ => builder.category(text),
+    }
+}
+
+/// The result that stands first in a lab's comments, as one beyond a limit does:
+/// `<0.01.  Consistent with no injury.`
+fn value_in_comments(builder: &mut Builder, code: &str, comments: &str) -> Value {
+    const NO_RESULT: [&str; 4] = ["HOLD", "ND", "RANDOM", "UNABLE TO REPORT"];
+    let first = comments.split(".  ").next().unwrap_or_default().trim_end_matches(['.', '*', ' ']);
+    let is_word = first.split(' ').count() <= 2 && !NO_RESULT.contains(&first);
+    match cell::quantity(first, &Marks::UNSETTLED) {
+        Ok(Some(value)) => value,
+        _ if is_word && !cell::is_missing(first) && crate::catalogue().get(code).is_none() => {
+            builder.category(first)
+        }
+        _ => Value::None,
     }
 }
 

@@ -37,6 +37,11 @@ impl<'a> Parquet<'a> {
         self.position(name).is_some()
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let fields = self.metadata.file_metadata().schema_descr().root_schema().get_fields();
+        fields.iter().map(|field| field.name())
+    }
+
     fn position(&self, name: &str) -> Option<usize> {
         let columns = self.metadata.file_metadata().schema_descr().columns();
         columns

@@ -1,6 +1,6 @@
 //! What is particular to the tables of the PhysioNet 2019 challenge.
 
-use super::{builder::Problem, channel::Label};
+use super::{channel::Label, problem::Problem};
 
 /// The columns that describe the whole stay.
 pub(super) const STAY_COLUMNS: [&str; 5] = ["Age", "Gender", "Unit1", "Unit2", "HospAdmTime"];

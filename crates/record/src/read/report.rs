@@ -1,6 +1,7 @@
-//! The account of an import: every row is either kept or rejected with its reason.
+//! The account of an import: every row is kept or rejected with its reason, and every column or
+//! FHIR element is used or named.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -8,6 +9,8 @@ use super::{Cause, Error};
 
 /// How many cases a note names before it gives only their number.
 const EXAMPLES: usize = 5;
+/// More columns than a table has, and more elements than FHIR has.
+const MAX_UNUSED: usize = 20_000;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Report {
@@ -17,9 +20,19 @@ pub struct Report {
     pub rejected: Vec<Rejected>,
     /// Kept rows that gave no event, such as one whose value is `NA`.
     pub rows_without_value: usize,
+    /// Tests that were done and have no result. They are events with no value.
+    pub tests_without_result: usize,
     /// Events that repeated another exactly, and count once.
     pub duplicates: usize,
     pub conflicts: Vec<Conflict>,
+    /// Results that a later one of the same draw replaces.
+    pub corrected: usize,
+    /// Times that cannot both be true, and what was done about each.
+    pub contradictions: Vec<String>,
+    /// The patients who have no usable event.
+    pub patients_left_out: Vec<String>,
+    /// Columns and FHIR elements that gave nothing to any event.
+    pub unused: BTreeSet<String>,
     pub variables: Vec<VariableRead>,
     /// The header of the last table.
     pub columns: Vec<String>,
@@ -40,7 +53,8 @@ pub struct Rejected {
     /// From 1. In a FHIR bundle, the number of the entry.
     pub line: u64,
     pub reason: String,
-    /// Whether it could not be understood, which stops a prediction. If not, its value is impossible.
+    /// Whether it could not be understood, which stops a prediction. If not, it was understood
+    /// and is of no use, as an impossible or a cancelled value is.
     pub unreadable: bool,
 }
 
@@ -57,6 +71,8 @@ pub struct Conflict {
 /// One name and unit in the input, and what it was taken for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct VariableRead {
+    /// What picks out just this one in a mapping's `variables`, as `Lymphocytes [%]` does.
+    pub key: String,
     pub spelling: String,
     pub unit: String,
     pub variable: String,
@@ -70,6 +86,12 @@ impl Report {
     pub(super) fn caution(&mut self, text: String) {
         if !self.cautions.contains(&text) {
             self.cautions.push(text);
+        }
+    }
+
+    pub(super) fn not_used(&mut self, name: &str) {
+        if !self.unused.contains(name) && self.unused.len() < MAX_UNUSED {
+            self.unused.insert(name.to_owned());
         }
     }
 
@@ -101,24 +123,33 @@ impl Report {
                 Some(format!("{} in {}", read.spelling, read.assumed_unit.as_ref()?))
             })
             .collect();
-        let mut own: Vec<_> =
+        let mut uncatalogued: Vec<_> =
             used().filter(|read| !read.catalogued && !read.unit.is_empty()).collect();
-        own.sort_by_key(|read| &read.variable);
-        let mixed: Vec<_> = own
+        uncatalogued.sort_by_key(|read| &read.variable);
+        let mixed: Vec<_> = uncatalogued
             .chunk_by(|a, b| a.variable == b.variable)
             .filter(|reads| {
                 reads.iter().any(|read| !crate::catalogue::same_unit(&read.unit, &reads[0].unit))
             })
             .map(|reads| reads[0].variable.clone())
             .collect();
+        let unused: Vec<_> = self.unused.iter().map(String::as_str).collect();
         let counted = |label: &str, count: usize| (count > 0).then(|| format!("{label}: {count}"));
         [
             summarise("Conflicting values", conflicts),
+            summarise("Times that disagree", self.contradictions.iter().cloned()),
+            summarise(
+                "Patients with no usable event, left out",
+                self.patients_left_out.iter().cloned(),
+            ),
+            counted("Results replaced by a later one of the same draw", self.corrected),
             (!assumed.is_empty())
                 .then(|| format!("No unit given, so assumed: {}", assumed.join(", "))),
             summarise("In several units, and not converted", mixed.into_iter()),
             counted("Exact duplicates, counted once", self.duplicates),
+            counted("Tests with no result", self.tests_without_result),
             counted("Rows with no value", self.rows_without_value),
+            (!unused.is_empty()).then(|| format!("Not used: {}", unused.join(", "))),
             summarise("Not read", self.skipped_files.iter().cloned()),
         ]
         .into_iter()
@@ -128,7 +159,10 @@ impl Report {
     }
 }
 
-fn summarise(label: &str, cases: impl ExactSizeIterator<Item = String>) -> Option<String> {
+pub(super) fn summarise(
+    label: &str,
+    cases: impl ExactSizeIterator<Item = String>,
+) -> Option<String> {
     let count = cases.len();
     let more =
         if count > EXAMPLES { format!("; and {} more", count - EXAMPLES) } else { String::new() };

@@ -53,7 +53,7 @@ pub(super) fn read_workbook(input: &Input, builder: &mut Builder) -> Result<(), 
             builder.report.skipped_files.push(name);
         }
     }
-    let is_usable = |header: &Option<(u64, super::columns::Columns)>| {
+    let is_usable = |header: &Option<(u64, table::Columns)>| {
         header.as_ref().is_some_and(|(_, columns)| columns.missing().is_none())
     };
     let any_usable = sheets.iter().any(|(_, header, _)| is_usable(header));

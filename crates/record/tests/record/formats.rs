@@ -1,8 +1,8 @@
-use std::{io::Write, path::Path};
+use std::path::Path;
 
 use wardcast_record::read::{self, Input, Mapping, Options};
 
-use crate::{HEADER, listing};
+use crate::{HEADER, listing, writers::gzip};
 
 /// One invented patient, in each format.
 const FILES: &[&str] = if cfg!(feature = "heavy") {
@@ -20,12 +20,6 @@ const FILES: &[&str] = if cfg!(feature = "heavy") {
 
 fn fixture(name: &str) -> Vec<u8> {
     std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)).unwrap()
-}
-
-fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().unwrap()
 }
 
 #[test]

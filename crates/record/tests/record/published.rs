@@ -3,7 +3,7 @@
 use std::{path::PathBuf, process::Command};
 
 use wardcast_record::{
-    Class,
+    Class, Value,
     read::{self, Import, Options},
 };
 
@@ -58,6 +58,15 @@ fn mimic_iv_demo() {
         .flat_map(|timeline| &timeline.events)
         .flat_map(|event| &event.source);
     assert_eq!(sources.filter(|source| source.class == Class::Diagnosis).count(), 4_506);
+    let values = |name| {
+        cohort
+            .timelines
+            .iter()
+            .flat_map(move |timeline| timeline.of(name))
+            .map(|event| &event.value)
+    };
+    assert_eq!(values("Troponin T").filter(|&value| *value == Value::Below(0.01)).count(), 145);
+    assert_eq!(values("Venous oxygen saturation").count(), 91);
 }
 
 #[test]
