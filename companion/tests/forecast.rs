@@ -22,7 +22,7 @@ fn cells(table: &str) -> Vec<Vec<&str>> {
 #[test]
 fn the_table_keeps_the_inputs_names_units_and_times() {
     let table = with(ADULT).ok("forecast in.csv");
-    assert!(table.starts_with("patient,time,variable,value,q05,q25,q75,q95\na,25,O2Sat,"));
+    assert!(table.starts_with("patient,time,variable,value,q05,q25,q75,q95,unit\na,25,O2Sat,"));
     let rows = cells(&table);
     let first = |name| rows.iter().find(|row| row[2] == name).unwrap()[3].parse::<f64>().unwrap();
     assert!(
@@ -37,6 +37,25 @@ fn the_table_keeps_the_inputs_names_units_and_times() {
         cells(&dated).iter().map(|row| row[1]).collect::<Vec<_>>(),
         ["14.03.2031 23:30", "15.03.2031 00:30"]
     );
+}
+
+#[test]
+fn every_value_is_written_beside_its_unit() {
+    let first = |rows: &str, options: &str| {
+        let table = with(rows).ok(&format!("forecast in.csv --variables Creatinine {options}"));
+        let row = &cells(&table)[0];
+        (row[3].parse::<f64>().unwrap(), row[row.len() - 1].to_owned())
+    };
+    let molar = "a,1,Creatinine,177,umol/L\n";
+    for options in ["", "--show samples"] {
+        let (alone, unit) = first(molar, options);
+        assert_eq!(unit, "umol/L");
+        let (mixed, unit) = first(&format!("{molar}b,1,Creatinine,2.0,mg/dL\n"), options);
+        assert_eq!(unit, "mg/dL");
+        assert!((alone / mixed - 88.4).abs() < 0.1, "{alone} against {mixed}");
+    }
+    assert_eq!(first("a,1,Creatinine,2.0,\n", "").1, "mg/dL");
+    assert_eq!(first(molar, "--show chances").1, "umol/L");
 }
 
 #[test]

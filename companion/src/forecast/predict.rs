@@ -9,7 +9,7 @@ use protocol::forecast::Request;
 use record::{Cohort, Timeline, spreadsheet_safe};
 
 use super::edit::Edit;
-use super::table::{Answer, Show, rows, units};
+use super::table::{Answer, Show, rows};
 use super::threshold::Threshold;
 use crate::device::{self, DeviceArgs};
 use crate::inspect::DataArgs;
@@ -106,9 +106,6 @@ pub fn run(args: &Args) -> Result<()> {
             Err(error) => return Err(error),
         }
     }
-    if let Some(units) = answered.first().and_then(|first| first.units.as_ref()) {
-        eprintln!("The forecast gives {units}.");
-    }
     output::write(args.output.as_deref(), |out| {
         if !args.json {
             let history = if args.versus.is_empty() { "" } else { ",history" };
@@ -123,7 +120,6 @@ pub fn run(args: &Args) -> Result<()> {
 struct Written {
     lines: Vec<u8>,
     notes: Vec<String>,
-    units: Option<String>,
 }
 
 impl Written {
@@ -151,11 +147,7 @@ impl Written {
             }
             table.flush()?;
         }
-        Ok(Self {
-            lines,
-            notes: first.notes.clone(),
-            units: units(cohort, first).filter(|_| !args.json),
-        })
+        Ok(Self { lines, notes: first.notes.clone() })
     }
 }
 

@@ -1,7 +1,7 @@
 //! The tables that `wardcast forecast` can write.
 
 use protocol::forecast::{Chance, Forecast, Importance, Series};
-use protocol::table::{FORECAST_COLUMNS, figure, spelling};
+use protocol::table::{FORECAST_COLUMNS, Notation, name};
 use record::catalogue::Conversion;
 use record::{Clock, Cohort};
 
@@ -23,8 +23,10 @@ impl Show {
     pub fn columns(self) -> &'static [&'static str] {
         match self {
             Self::Bands => &FORECAST_COLUMNS,
-            Self::Samples => &["patient", "time", "variable", "value", "sample"],
-            Self::Chances => &["patient", "variable", "event", "probability", "standard_error"],
+            Self::Samples => &["patient", "time", "variable", "value", "sample", "unit"],
+            Self::Chances => {
+                &["patient", "variable", "event", "probability", "standard_error", "unit"]
+            }
             Self::Inputs => &["patient", "variable", "shift"],
         }
     }
@@ -36,18 +38,6 @@ pub struct Answer {
     pub inputs: Vec<Importance>,
 }
 
-/// The table has no column for units, so they go to standard error.
-pub fn units(cohort: &Cohort, forecast: &Forecast) -> Option<String> {
-    let unit = |series: &Series| {
-        let own = cohort.spelling(&series.variable);
-        let unit = own.and_then(|own| own.unit.as_deref()).unwrap_or(&series.unit);
-        (!unit.is_empty())
-            .then(|| format!("{} in {unit}", own.map_or(&series.variable, |own| &own.name)))
-    };
-    let units: Vec<String> = forecast.series.iter().filter_map(unit).collect();
-    (!units.is_empty()).then(|| units.join(", "))
-}
-
 /// One patient's rows, with the input's own names, units and times.
 pub fn rows(
     show: Show,
@@ -56,27 +46,24 @@ pub fn rows(
     clock: Clock,
     Answer { forecast, inputs }: &Answer,
 ) -> Vec<Vec<String>> {
-    let spelled = |variable: &str| {
-        let (name, conversion) = spelling(cohort, variable);
-        (name.unwrap_or(variable).to_owned(), conversion)
-    };
     let (patient, mut rows) = (|| forecast.patient.clone(), Vec::new());
     match show {
         Show::Bands => return forecast.rows(clock, cohort),
         Show::Inputs => rows.extend(inputs.iter().map(|input| {
-            vec![patient(), spelled(&input.variable).0, format!("{:.4}", input.shift)]
+            vec![patient(), name(cohort, &input.variable).into(), format!("{:.4}", input.shift)]
         })),
         Show::Samples => {
             for series in &forecast.series {
-                let (name, conversion) = spelled(&series.variable);
+                let notation = Notation::of(series, cohort);
                 for (number, sample) in (1u32..).zip(&series.samples) {
                     let row = |(&time, &value)| {
                         vec![
                             patient(),
                             clock.format(time),
-                            name.clone(),
-                            figure(value, conversion).to_string(),
+                            notation.name.into(),
+                            notation.figure(value),
                             number.to_string(),
+                            notation.unit.into(),
                         ]
                     };
                     rows.extend(forecast.times.iter().zip(sample).map(row));
@@ -85,16 +72,17 @@ pub fn rows(
         }
         Show::Chances => {
             for series in &forecast.series {
-                let (name, conversion) = spelled(&series.variable);
-                for (event, chance) in chances(thresholds, series, conversion) {
+                let notation = Notation::of(series, cohort);
+                for (event, chance) in chances(thresholds, series, notation.conversion) {
                     let figures = chance.map(|chance| {
                         [chance.probability, chance.standard_error]
                             .map(|figure| format!("{figure:.3}"))
                     });
                     rows.push(
-                        [patient(), name.clone(), event.into()]
+                        [patient(), notation.name.into(), event.into()]
                             .into_iter()
                             .chain(figures.unwrap_or_default())
+                            .chain([notation.unit.into()])
                             .collect(),
                     );
                 }
