@@ -152,17 +152,6 @@ async fn answer(
 }
 
 /// Says on standard error what a prediction left out.
-fn warn(Prediction { patient, unknown, notes, .. }: &Prediction) {
-    const NAMED: usize = 5;
-    notes.iter().for_each(|note| eprintln!("{patient}: {note}"));
-    if !unknown.is_empty() {
-        let named: Vec<&str> =
-            unknown.iter().take(NAMED).map(|event| event.label.as_str()).collect();
-        let more = if unknown.len() > NAMED {
-            format!("; and {} more", unknown.len() - NAMED)
-        } else {
-            String::new()
-        };
-        eprintln!("{patient}: unknown to the model, and left out: {}{more}", named.join("; "));
-    }
+fn warn(prediction: &Prediction) {
+    prediction.remarks().iter().for_each(|note| eprintln!("{}: {note}", prediction.patient));
 }

@@ -105,6 +105,10 @@ impl Model {
             let result = |(&id, answer): (&u32, &Vec<bundle::Matrix>)| PossibleResult {
                 label: self.tokenizer.vocabulary[id].label.clone(),
                 probability: chances[id as usize],
+                bin: match self.tokenizer.vocabulary[id].key {
+                    Key::Level(_, bin) | Key::Change(_, bin) => Some(bin),
+                    _ => None,
+                },
                 differential: answer
                     .get(DIAGNOSIS)
                     .map_or(Vec::new(), |it| probabilities(it.row(0), None)),
@@ -187,8 +191,8 @@ impl Model {
     }
 }
 
-/// Sets each result's chance for a patient whose differential is `now`, and returns the mutual
-/// information between result and diagnosis, in bits.
+/// Sets each result's chance, and the differential after it, for a patient whose differential is
+/// `now`. Returns the mutual information between result and diagnosis, in bits.
 ///
 /// The model takes an order as a sign that the clinician suspects something, so its own chances
 /// are those of patients who get the test. Only its likelihoods, P(result | diagnosis), are kept.
@@ -209,6 +213,7 @@ fn reweigh(results: &mut [PossibleResult], now: &[f64]) -> f64 {
         let chance: f64 = pairs().map(|(prior, likelihood)| prior * likelihood).sum();
         bits += pairs().map(|(prior, it)| prior * it * (it / chance).log2()).sum::<f64>();
         result.probability = chance;
+        result.differential = pairs().map(|(prior, it)| prior * it / chance).collect();
     }
     bits.max(0.0)
 }
@@ -222,6 +227,7 @@ mod tests {
         let result = |probability, differential: [f64; 2]| PossibleResult {
             label: String::new(),
             probability,
+            bin: None,
             differential: differential.into(),
         };
         // Half of those who get the test are ill, but this patient's chance is 1 in 8.
@@ -231,5 +237,6 @@ mod tests {
 
         let mut useless = [result(0.3, [0.6, 0.4]), result(0.7, [0.6, 0.4])];
         assert!(reweigh(&mut useless, &[0.125, 0.875]) < 1e-9);
+        assert!(useless.iter().all(|result| (result.differential[0] - 0.125).abs() < 1e-9));
     }
 }

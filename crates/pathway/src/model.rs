@@ -122,6 +122,7 @@ impl Model {
         pathway::Variable {
             name: variable.name.to_string(),
             values: own.filter_map(|token| token.typical.as_category()).map(String::from).collect(),
+            aliases: variable.aliases.clone(),
             test: variable.test.as_deref().map(String::from),
         }
     }

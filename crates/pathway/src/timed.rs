@@ -1,6 +1,6 @@
 //! The `timed` tokenizer's reading of events: categories, value bins, and the tests behind results.
 
-use protocol::pathway::Role;
+use protocol::{pathway::Role, vocabulary::category_key};
 use record::{
     Event, Text, Value,
     catalogue::{self, name_key, same_unit},
@@ -79,9 +79,10 @@ fn item(task: &Task, visit: &Visit, index: usize) -> Option<Item> {
                 if matches!(event.value, Value::Below(_)) { number - 1e-6 } else { number };
             Key::Level(name, bin(variable.bins.as_ref()?, inside))
         }
-        None => {
-            Key::Category(name, category(variable, event.value.as_category().unwrap_or_default()))
-        }
+        None => Key::Category(
+            name,
+            category_key(&variable.aliases, event.value.as_category().unwrap_or_default()),
+        ),
     };
     let ends =
         role == Role::Disposition || task.visit.end.as_ref().is_some_and(|end| end.matches(event));
@@ -106,13 +107,6 @@ fn ordered_test(task: &Task, event: &Event) -> Option<Text> {
         task.variables[position(&task.variables, &name)?].test.as_ref()
     };
     tests.find(|test| name_key(test) == name_key(named)).or_else(by_variable).cloned()
-}
-
-fn category(variable: &Variable, text: &str) -> String {
-    let mut aliases = variable.aliases.iter();
-    let own =
-        aliases.find(|(_, others)| others.iter().any(|other| other.eq_ignore_ascii_case(text)));
-    name_key(own.map_or(text, |(own, _)| own))
 }
 
 /// The change from one result to the next, on the scale of [`Variable::change`].

@@ -36,14 +36,17 @@ impl<'a> Visit<'a> {
     }
 
     fn between(timeline: &'a Timeline, start: Option<f64>, end: f64, at: f64) -> Self {
-        let known = || timeline.events.iter().enumerate().filter(|(_, event)| event.known <= at);
+        let stands = |&(index, event): &(usize, &Event)| {
+            event.known <= at && timeline.replaced_at(index).is_none_or(|replaced| at < replaced)
+        };
+        let known = || timeline.events.iter().enumerate().filter(stands);
         let from = start.unwrap_or(f64::NEG_INFINITY);
         let carried = [AGE, SEX, POPULATION].into_iter().filter_map(|name| {
             let last = known().rfind(|(_, event)| event.variable == name && event.time <= from);
             last.filter(|(_, event)| event.time < from)
         });
-        let own = known().filter(|(_, event)| (from..end).contains(&event.time));
-        Self { timeline, events: carried.chain(own).map(|(index, _)| index).collect(), start }
+        let during = known().filter(|(_, event)| (from..end).contains(&event.time));
+        Self { timeline, events: carried.chain(during).map(|(index, _)| index).collect(), start }
     }
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (usize, &'a Event)> {

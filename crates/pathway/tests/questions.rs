@@ -189,12 +189,41 @@ fn next_steps_are_the_first_steps_of_continuations() {
 }
 
 #[test]
-fn a_possible_result_has_the_differential_that_recording_it_gives() {
-    let values = block_on(model().test_values(&case(TRIAGE), &Request::default())).unwrap();
-    let mut results = values.into_iter().flat_map(|value| value.results);
-    let tried = results.find(|result| result.label == "ECG: ST elevation").unwrap().differential;
-    let recorded = predict(&case(&format!("{TRIAGE}; ECG=ST elevation@0.1")), &Request::default());
-    assert_eq!(tried, recorded.unwrap().course.last().unwrap().differential);
+fn the_differentials_after_a_tests_results_average_to_the_present_one() {
+    let examined = "Time since onset=2; Pain=radiates to both arms; History=diabetes,hypertension; \
+        Heart rate=88; Systolic blood pressure=152; Oxygen saturation=97; Exam=normal";
+    let timeline = case(&format!("{TRIAGE}; {examined}"));
+    let course = predict(&timeline, &Request::default()).unwrap().course;
+    let now = &course.last().unwrap().differential;
+    let values = block_on(model().test_values(&timeline, &Request::default())).unwrap();
+    for (value, (index, chance)) in
+        values.iter().flat_map(|value| now.iter().enumerate().map(move |line| (value, line)))
+    {
+        let mean: f64 =
+            value.results.iter().map(|it| it.probability * it.differential[index]).sum();
+        assert!((mean - chance).abs() < 1e-5, "{}: {mean} against {chance}", value.test);
+    }
+
+    let results = Vec::from_iter(values.iter().flat_map(|value| &value.results));
+    let result = |label| results.iter().find(|result| result.label == label).unwrap();
+    let nstemi =
+        model().description().diagnoses.iter().position(|it| it.label == "NSTEMI").unwrap();
+    assert!(result("Coronary angiography: normal").differential[nstemi] < now[nstemi]);
+    assert!(result("ECG: ST depression").differential[nstemi] > now[nstemi]);
+    assert_eq!(result("D-dimer under 250 ng/mL").bin, Some(0));
+}
+
+#[test]
+fn a_corrected_result_is_read_in_place_of_the_first_once_it_is_known() {
+    let mut corrected = case(&format!("{TRIAGE}; hs-troponin T=900@1; hs-troponin T=9@1"));
+    corrected.events[6].known = 2.0;
+    let troponins = |moment| {
+        let mut tokens = predict(&corrected, &at(moment)).unwrap().tokens;
+        tokens.retain(|token| token.starts_with("HS-TROPONIN_T"));
+        tokens
+    };
+    assert_eq!(troponins(1.5), ["HS-TROPONIN_T_300_TO_999_NG/L"]);
+    assert_eq!(troponins(2.0), ["HS-TROPONIN_T_9_TO_11_NG/L"]);
 }
 
 #[test]

@@ -5,4 +5,5 @@ pub mod forecast;
 pub mod pathway;
 pub mod reader;
 pub mod table;
+pub mod vocabulary;
 pub mod worker;

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::forecast::Chance;
+use crate::{forecast::Chance, vocabulary::Aliases};
 
 /// How to read a timeline. Every question takes one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -49,6 +49,8 @@ pub struct Variable {
     pub name: String,
     /// The values of a categorical variable.
     pub values: Vec<String>,
+    /// Other spellings of those values.
+    pub aliases: Aliases,
     /// The test that reports it.
     pub test: Option<String>,
 }
@@ -89,6 +91,21 @@ pub struct Prediction {
     pub tokens: Vec<String>,
     /// What the reader should know, such as a history cut to fit.
     pub notes: Vec<String>,
+}
+
+impl Prediction {
+    /// Its notes, and then one that names the events which were left out.
+    pub fn remarks(&self) -> Vec<String> {
+        const NAMED: usize = 5;
+        let named = Vec::from_iter(self.unknown.iter().take(NAMED).map(|event| &*event.label));
+        let more = match self.unknown.len() - named.len() {
+            0 => String::new(),
+            count => format!("; and {count} more"),
+        };
+        let left_out = (!named.is_empty())
+            .then(|| format!("unknown to the model, and left out: {}{more}", named.join("; ")));
+        self.notes.iter().cloned().chain(left_out).collect()
+    }
 }
 
 /// Something that may happen next.
@@ -157,7 +174,10 @@ pub struct TestValue {
 pub struct PossibleResult {
     pub label: String,
     pub probability: f64,
-    /// The differential after it, in the order of [`Description::diagnoses`].
+    /// For a range of numbers, its place among the test's ranges, from the lowest.
+    pub bin: Option<usize>,
+    /// The present differential, updated by this result alone, in the order of
+    /// [`Description::diagnoses`].
     pub differential: Vec<f64>,
 }
 
