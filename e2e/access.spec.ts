@@ -2,9 +2,8 @@
 import { AxeBuilder } from "@axe-core/playwright";
 import type { Page } from "@playwright/test";
 
-import { addFinding, button, drop, expect, menu, open, settled, test, upload } from "./harness";
+import { addFinding, button, chooseCase, drop, expect, menu, open, settled, test, upload } from "./harness";
 
-const choose = (page: Page, label: string) => page.getByLabel("Case", { exact: true }).selectOption({ label });
 const press = (page: Page, name: string) => button(page, name).click();
 
 /** Each starts from the one before. */
@@ -19,11 +18,11 @@ const VIEWS: Record<string, (page: Page) => Promise<unknown>> = {
   revealed: (page) => press(page, "Unstable angina"),
   forecast: async (page) => {
     await press(page, "End");
-    await choose(page, "Starting docetaxel");
+    await chooseCase(page, "Starting docetaxel");
     await page.getByLabel("Show what happened").check();
   },
   writing: async (page) => {
-    await choose(page, "Three pillows");
+    await chooseCase(page, "Three pillows");
     await menu(page, "Copy to my lesson");
   },
   share: (page) => menu(page, "Share by link"),

@@ -143,3 +143,10 @@ export async function figures(chart: Locator): Promise<string[][]> {
   await button(chart, "Table").click();
   return text;
 }
+
+export const example = (name: string) => fromDisk(path.join(import.meta.dirname, "fixtures", name));
+export const chooseCase = (page: Page, label: string) => page.getByLabel("Case", { exact: true }).selectOption({ label });
+export const savedText = async (page: Page, action: () => Promise<unknown>) => (await saved(page, action)).buffer.toString();
+
+/** Whether the page would ask before it closes. */
+export const warnsOnClose = (page: Page) => page.evaluate(() => !dispatchEvent(new Event("beforeunload", { cancelable: true })));

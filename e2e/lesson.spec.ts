@@ -25,7 +25,7 @@ test("the first screen is a case, and stepping through it reaches the diagnosis"
   const course = (await figures(panel(page, "How it has moved"))).find(([name]) => name === "NSTEMI");
   expect(course).toHaveLength(8);
   expect(course?.at(-1)).toBe(await page.locator('[data-diagnosis="NSTEMI"] .figure').textContent());
-  await expect(panel(page, "Decision rules")).toContainText(/HEART8 of 10.*0\/1-hour troponinRule in.*Wells.*PERCNot met.*ADD-RS/s);
+  await expect(panel(page, "Decision rules")).toContainText(/HEART9 of 10.*0\/1-hour troponinRule in.*Wells.*PERCNot met.*ADD-RS/s);
 
   await expect(page.getByText("True diagnosis")).toBeHidden();
   await button(page, "Show the answer").click();
@@ -49,6 +49,7 @@ test("the model reads every finding of every chest-pain case, and ranks its diag
     const truth = await page.locator(".truth strong").textContent();
     expect.soft(Object.keys(await differential(page)).slice(0, 3), label).toContain(truth);
     await expect(page.getByText("unknown to the model"), label).toHaveCount(0);
+    await expect(panel(page, "Decision rules"), label).not.toContainText("Cannot be told");
   }
 });
 
@@ -107,7 +108,7 @@ test("a teacher writes a case, saves a lesson, and shares it without her notes",
   await expect(button(page, "Change Shoe size: 44")).toContainText("unknown to the model");
   await button(page, "Add a stage").click();
   await addFinding(page, "d-dimer", "700");
-  await expect(panel(page, "Decision rules")).toContainText("Negative700 against a cut-off of 780");
+  await expect(panel(page, "Decision rules")).toContainText("Negative for embolism700 against a cut-off of 780");
   await page.getByLabel("True diagnosis").fill("Musculoskeletal pain");
   await page.getByLabel("Private notes").fill("Ask the back row");
   await button(page, "Done").click();

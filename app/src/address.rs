@@ -4,27 +4,36 @@
 
 use gloo::events::EventListener;
 use leptos::prelude::*;
-use lesson::link;
+use lesson::{
+    link,
+    workspace::{Place, Workspace},
+};
 use record::System;
 use wasm_bindgen::JsValue;
 
-use crate::{browser::parameter, state::Page};
+use crate::{
+    browser::parameter,
+    state::{Mode, Page},
+};
 
 pub fn follow(page: Page) {
-    // The shelf that a link opened, and the link's packed case.
-    let shared = StoredValue::new(None::<(usize, String)>);
+    // The place that a link opened, and the link's packed case.
+    let shared = StoredValue::new(None::<(Place, String)>);
     let read = move || {
         let fragment = window().location().hash().unwrap_or_default();
         if let Some(packed) = parameter(&fragment, "shared") {
             page.report(link::unpack(packed).map(|mut lesson| {
                 lesson.title = "Shared with you".into();
-                page.open_lesson(lesson);
-                shared.set_value(Some((page.place.get().0, packed.to_owned())));
+                page.change(|workspace| workspace.open_lesson(lesson));
+                shared.set_value(Some((page.place.get(), packed.to_owned())));
             }));
-        } else if let Some(place) =
-            parameter(&fragment, "case").and_then(|slug| shipped_case(page, slug))
+        } else if let Some(slug) = parameter(&fragment, "case")
+            && let Some(place) = page.peek(|workspace| shipped_case(workspace, slug))
         {
-            page.show_case(place);
+            page.change(|workspace| workspace.show(place));
+        }
+        if parameter(&fragment, "present").is_some() {
+            page.set_mode(Mode::Present);
         }
         let step = parameter(&fragment, "step").and_then(|step| step.parse::<usize>().ok());
         page.show_stage(step.unwrap_or(1).saturating_sub(1));
@@ -39,22 +48,21 @@ pub fn follow(page: Page) {
     if let Some(model) =
         parameter(&query, "model").and_then(|name| js_sys::decode_uri_component(name).ok())
     {
-        page.substitute(model.into());
+        page.change(|workspace| workspace.substitute(model.into()));
     }
     EventListener::new(&window(), "hashchange", move |_| untrack(read)).forget();
 
+    let shipped = page.memo(shipped_name);
     Effect::new(move || {
-        let shelf = page.place.get().0;
+        let place = page.place.get();
         let case = match shared.get_value() {
-            Some((opened, packed)) if opened == shelf => Some(format!("shared={packed}")),
-            _ if page.shelves.read()[shelf].is_shipped => {
-                Some(page.history(|history| format!("case={}", history.original().slug())))
-            }
-            _ => None,
+            Some((opened, packed)) if opened == place => Some(format!("shared={packed}")),
+            _ => shipped.get(),
         };
         let case = case.map(|case| format!("{case}&step={}", page.stage.get() + 1));
-        let units = (page.system.get() == System::Si).then(|| "units=si".to_owned());
-        let fragment = format!("#{}", Vec::from_iter(case.into_iter().chain(units)).join("&"));
+        // A reload in front of a class must not show it the answers.
+        let present = (page.mode.get() == Mode::Present).then(|| "present=1".to_owned());
+        let fragment = fragment([case, units(page), present]);
         // A browser may refuse very frequent changes; the next one puts the address right.
         let _ = window().history().and_then(|history| {
             history.replace_state_with_url(&JsValue::NULL, "", Some(&fragment))
@@ -62,23 +70,41 @@ pub fn follow(page: Page) {
     });
 }
 
-fn shipped_case(page: Page, slug: &str) -> Option<(usize, usize)> {
-    let shelves = page.shelves.read();
-    shelves.iter().enumerate().filter(|(_, shelf)| shelf.is_shipped).find_map(|(index, shelf)| {
-        Some((index, shelf.cases.iter().position(|history| history.original().slug() == slug)?))
+fn fragment(parts: impl IntoIterator<Item = Option<String>>) -> String {
+    format!("#{}", Vec::from_iter(parts.into_iter().flatten()).join("&"))
+}
+
+fn units(page: Page) -> Option<String> {
+    (page.system.get() == System::Si).then(|| "units=si".to_owned())
+}
+
+/// The part of an address that names the case in view, if that is a shipped one.
+fn shipped_name(workspace: &Workspace) -> Option<String> {
+    workspace
+        .lesson()?
+        .is_shipped
+        .then(|| format!("case={}", workspace.open_case().written().slug()))
+}
+
+fn shipped_case(workspace: &Workspace, slug: &str) -> Option<Place> {
+    let mut shipped =
+        workspace.lessons().iter().enumerate().filter(|(_, lesson)| lesson.is_shipped);
+    shipped.find_map(|(index, lesson)| {
+        let case = lesson.cases.iter().position(|case| case.written().slug() == slug)?;
+        Some(Place::Lesson(index, case))
     })
 }
 
-/// The link that opens the case in view. A shipped one that is unchanged needs only its name, which
-/// gives a QR code that can be read from the back of a room.
+/// The link that opens the case on screen. A shipped one that is unchanged needs only its name,
+/// which gives a QR code that can be read from the back of a room.
 pub fn share(page: Page) -> Result<String, lesson::Error> {
-    let (case, is_shipped) = (page.case.get(), page.shelves.read()[page.place.get().0].is_shipped);
-    let fragment = match is_shipped && page.unedited.read().is_none() {
-        true => format!("case={}", case.slug()),
-        false => format!("shared={}", link::pack(&case)?),
+    let case = match page.peek(shipped_name).filter(|_| page.unedited.read().is_none()) {
+        Some(name) => name,
+        None => format!("shared={}", link::pack(&page.peek(Workspace::standalone))?),
     };
     let address = window().location().href().unwrap_or_default();
-    Ok(format!("{}#{fragment}", address.split(['?', '#']).next().unwrap_or_default()))
+    let site = address.split(['?', '#']).next().unwrap_or_default();
+    Ok(format!("{site}{}", fragment([Some(case), units(page)])))
 }
 
 /// Whether the page is served from the user's own machine, where others cannot reach it.

@@ -15,7 +15,11 @@ use futures::{
     lock::Mutex,
 };
 use leptos::prelude::*;
-use protocol::worker::{Job, Order};
+use lesson::Step;
+use protocol::{
+    pathway::{Prediction, Request},
+    worker::{Job, Order},
+};
 use serde::de::DeserializeOwned;
 use wasm_bindgen::JsValue;
 use wasm_bindgen_futures::spawn_local;
@@ -150,12 +154,50 @@ impl Engine {
         job: Job,
         hear: Box<dyn Fn(String)>,
     ) -> Result<T, String> {
-        let queues = self.queues.get_value();
         let file = if matches!(job, Job::Measure(_)) {
             None
         } else {
             Some(self.models.file(model).await?)
         };
+        self.send(lane, file, job, hear).await
+    }
+
+    /// As [`Self::run`], with the model in `file`, whatever its name now stands for.
+    pub async fn run_on<T: DeserializeOwned>(
+        self,
+        lane: Lane,
+        file: &ModelFile,
+        job: Job,
+    ) -> Result<T, String> {
+        self.send(lane, Some(file.clone()), job, Box::new(drop)).await
+    }
+
+    /// Each step's own prediction. An early step may hold nothing that the model knows, and has none.
+    pub async fn predict_steps(
+        self,
+        model: &str,
+        steps: Vec<Step>,
+        population: &Option<String>,
+    ) -> Result<Vec<Option<Prediction>>, String> {
+        let (count, mut predictions) = (steps.len(), Vec::new());
+        for Step { known, at, .. } in steps {
+            let job =
+                Job::Predict(known, Request { at, population: population.clone(), brief: true });
+            let prediction = self.run(Lane::Bulk, model, job).await;
+            let is_last = predictions.len() + 1 == count;
+            predictions.push(if is_last { Some(prediction?) } else { prediction.ok() });
+        }
+        Ok(predictions)
+    }
+
+    async fn send<T: DeserializeOwned>(
+        self,
+        lane: Lane,
+        file: Option<ModelFile>,
+        job: Job,
+        hear: Box<dyn Fn(String)>,
+    ) -> Result<T, String> {
+        let queues = self.queues.get_value();
         let lane = if file.as_ref().is_some_and(|file| file.is_text) { Lane::Text } else { lane };
         let _precedence = Some(queues.precedence.lock().await).filter(|_| lane == Lane::Quick);
         let (reply, answer) = oneshot::channel();

@@ -1,100 +1,95 @@
-//! The user's own data, which stays in the reader worker. The page asks for a patient at a time.
+//! The user's own data, which stays in a reader worker. The page asks for a patient at a time.
+//!
+//! Files, workers and tasks are held under the workspace's ids, and let go of when it drops those.
 
-use std::{rc::Rc, sync::Arc};
+use std::{collections::HashMap, rc::Rc};
 
-use futures::{
-    future::{AbortHandle, Abortable},
-    lock::Mutex,
-};
+use futures::{FutureExt, future::RemoteHandle, lock::Mutex};
 use js_sys::Array;
 use leptos::prelude::*;
+use lesson::workspace::{Id, Reading, Workspace};
 use protocol::reader::{Ask, Refusal, Summary};
-use record::read::Mapping;
+use record::Timeline;
 use serde::de::DeserializeOwned;
 use wasm_bindgen::JsValue;
 use wasm_bindgen_futures::spawn_local;
 
 use crate::link::{self, Link};
 
-#[derive(Clone, PartialEq)]
-pub enum Progress {
-    Empty,
-    Reading,
-    Refused(Refusal),
-    Read(Arc<Summary>),
+#[derive(Default)]
+struct Held {
+    files: HashMap<Id, Array>,
+    readers: HashMap<Id, Rc<Mutex<Link>>>,
+    /// Dropping one stops its task.
+    tasks: HashMap<Id, RemoteHandle<()>>,
 }
 
 #[derive(Clone, Copy)]
 pub struct Importer {
-    pub progress: RwSignal<Progress>,
-    pub mapping: RwSignal<Mapping>,
-    /// The model that the user chose, in place of the one that the data suggests.
-    pub model: RwSignal<Option<String>>,
-    /// Whether the user has agreed to predict without the unreadable rows.
-    pub skips_bad_rows: RwSignal<bool>,
-    files: StoredValue<Option<Array>, LocalStorage>,
-    link: StoredValue<Option<Rc<Mutex<Link>>>, LocalStorage>,
-    reading: StoredValue<Option<AbortHandle>>,
+    /// The model that was chosen for the data and is still opening, so that its mapping is unknown.
+    pub opening_model: RwSignal<Option<String>>,
+    held: StoredValue<Held, LocalStorage>,
 }
 
 impl Importer {
-    pub fn new() -> Self {
-        Self {
-            progress: RwSignal::new(Progress::Empty),
-            mapping: RwSignal::default(),
-            model: RwSignal::new(None),
-            skips_bad_rows: RwSignal::new(false),
-            files: StoredValue::new_local(None),
-            link: StoredValue::new_local(None),
-            reading: StoredValue::new(None),
-        }
-    }
-
-    pub fn open(self, files: Array) {
-        self.close();
-        self.files.set_value(Some(files.clone()));
-        self.progress.set(Progress::Reading);
-        let ask = Ask::Read(self.mapping.get_untracked());
-        let read = async move {
-            let mut link = Link::start("reader").await?;
-            let outcome = link::open(&link.call(&json(&ask)?, &files).await?)?;
-            self.link.set_value(Some(Rc::new(Mutex::new(link))));
-            Ok::<Result<Summary, Refusal>, String>(outcome)
+    /// Does each reading that the workspace attempts.
+    pub fn follow(workspace: RwSignal<Workspace>) -> Self {
+        let importer = Self {
+            opening_model: RwSignal::new(None),
+            held: StoredValue::new_local(Held::default()),
         };
-        let (handle, registration) = AbortHandle::new_pair();
-        self.reading.set_value(Some(handle));
-        spawn_local(async move {
-            let Ok(outcome) = Abortable::new(read, registration).await else { return };
-            let failed = |cause| Refusal {
-                message: format!("The data could not be read: {cause}"),
-                ..Refusal::default()
-            };
-            let outcome = outcome.map_err(failed).flatten();
-            self.progress.set(
-                outcome.map_or_else(Progress::Refused, |summary| Progress::Read(summary.into())),
-            );
+        let wanted = Memo::new(move |_| workspace.read().data.ids());
+        Effect::new(move || {
+            let wanted = wanted.get();
+            importer.held.update_value(|held| {
+                held.files.retain(|id, _| wanted.contains(id));
+                held.readers.retain(|id, _| wanted.contains(id));
+                held.tasks.retain(|id, _| wanted.contains(id));
+            });
+            let attempt = workspace.read_untracked().data.attempt().cloned();
+            let is_new =
+                |reading: &Reading| !importer.held.read_value().tasks.contains_key(&reading.id);
+            if let Some(reading) = attempt.map(|attempt| attempt.reading).filter(is_new) {
+                importer.spawn(reading.id, async move {
+                    let failed = |cause| Refusal {
+                        message: format!("The data could not be read: {cause}"),
+                        ..Refusal::default()
+                    };
+                    let outcome = importer.read(&reading).await.map_err(failed).flatten();
+                    workspace.write().data.finish_reading(reading.id, outcome);
+                });
+            }
         });
+        importer
     }
 
-    /// Stops any reading, and lets go of the data.
-    pub fn close(self) {
-        self.reading.get_value().inspect(|reading| reading.abort());
-        self.link.set_value(None);
-        self.files.set_value(None);
-        self.skips_bad_rows.set(false);
-        self.progress.set(Progress::Empty);
+    pub fn hold(self, id: Id, files: Array) {
+        self.held.write_value().files.insert(id, files);
     }
 
-    /// Changes the mapping, and reads the files again.
-    pub fn remap(self, change: impl FnOnce(&mut Mapping)) {
-        self.mapping.update(change);
-        if let Some(files) = self.files.get_value() {
-            self.open(files);
+    /// Runs `task` for as long as the workspace wants `id`.
+    pub fn spawn(self, id: Id, task: impl Future<Output = ()> + 'static) {
+        let (task, handle) = task.remote_handle();
+        self.held.write_value().tasks.insert(id, handle);
+        spawn_local(task);
+    }
+
+    async fn read(self, reading: &Reading) -> Result<Result<Summary, Refusal>, String> {
+        let files = self.held.read_value().files.get(&reading.files).cloned();
+        let (files, ask) =
+            (files.ok_or("it was closed")?, Ask::Read(reading.choices.mapping_in_use()));
+        let mut link = Link::start("reader").await?;
+        let outcome: Result<Summary, Refusal> =
+            link::open(&link.call(&json(&ask)?, &files).await?)?;
+        if outcome.is_ok() {
+            self.held.write_value().readers.insert(reading.id, Rc::new(Mutex::new(link)));
         }
+        Ok(outcome)
     }
 
-    pub async fn ask<T: DeserializeOwned>(self, ask: Ask) -> Result<T, String> {
-        let link = self.link.get_value().ok_or("no data is open")?;
+    pub async fn ask<T: DeserializeOwned>(self, reading: Id, ask: Ask) -> Result<T, String> {
+        let link =
+            self.held.read_value().readers.get(&reading).cloned().ok_or("no data is open")?;
         let (sender, reply) = futures::channel::oneshot::channel();
         // On a task of its own, so that a caller who gives up leaves no reply for the next one.
         spawn_local(async move {
@@ -102,6 +97,18 @@ impl Importer {
             let _ = sender.send(call.await);
         });
         link::open(&reply.await.map_err(|_| "the reader has stopped")??)
+    }
+
+    /// A patient, and the moment `as_of` on that patient's clock.
+    pub async fn patient(
+        self,
+        reading: Id,
+        index: usize,
+        as_of: &str,
+    ) -> Result<(Timeline, Option<f64>), String> {
+        let timeline: Timeline = self.ask(reading, Ask::Patient(index)).await?;
+        let at = Some(as_of.trim()).filter(|at| !at.is_empty()).map(|at| timeline.clock.parse(at));
+        Ok((timeline, at.transpose().map_err(|error| format!("As of: {error}"))?))
     }
 }
 

@@ -8,6 +8,7 @@ mod import;
 mod link;
 mod models;
 mod query;
+mod run;
 mod state;
 mod view;
 

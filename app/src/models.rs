@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use bundle::Kind;
 use futures::{
     FutureExt,
-    future::{LocalBoxFuture, Shared},
+    future::{LocalBoxFuture, Shared, ready},
 };
 use js_sys::Uint8Array;
 use leptos::prelude::*;
@@ -95,7 +95,7 @@ impl Models {
         name
     }
 
-    async fn read(self, name: String, source: JsValue) -> Result<ModelFile, String> {
+    pub async fn read(self, name: String, source: JsValue) -> Result<ModelFile, String> {
         let report = move |done: f64, total: f64| {
             let now = Some((name.clone(), (100.0 * done / total).floor() / 100.0));
             if total > LARGE_BYTES && self.arriving.get_untracked() != now {
@@ -109,18 +109,27 @@ impl Models {
         Ok(ModelFile { id: self.last_id.get_value(), bytes, is_text })
     }
 
-    /// Adds a file that the user opened, and gives its name.
-    pub fn add(self, name: &str, file: &web_sys::File) -> String {
+    /// Ends the notice that a model is on its way.
+    pub fn has_arrived(self, name: &str) {
+        self.arriving.update(|arriving| drop(arriving.take_if(|(arriving, _)| arriving == name)));
+    }
+
+    /// Adds a file that the user opened, in place of any of its name, and gives its name in the list.
+    pub fn add(self, name: &str, file: ModelFile) -> String {
         let name = self.list(Listed { name: name.into(), url: None });
-        let loading = self.read(name.clone(), file.into());
-        self.files.write_value().insert(name.clone(), loading.boxed_local().shared());
+        self.files.write_value().insert(name.clone(), ready(Ok(file)).boxed_local().shared());
         name
     }
 
-    /// Forgets a file that would not open. One that has an address is fetched again when asked for.
-    pub fn discard(self, name: &str) {
-        self.files.write_value().remove(name);
-        self.listed.update(|all| all.retain(|listed| listed.name != name || listed.url.is_some()));
+    /// Has a model that came from an address fetched again when it is next asked for.
+    pub fn forget_download(self, name: &str) {
+        if self.url(name).is_some() {
+            self.files.write_value().remove(name);
+        }
+    }
+
+    fn url(self, name: &str) -> Option<String> {
+        self.listed.read_untracked().iter().find(|listed| listed.name == name)?.url.clone()
     }
 
     /// The model's file, which is fetched once.
@@ -133,12 +142,7 @@ impl Models {
             return loading.await;
         }
         let url = self
-            .listed
-            .read_untracked()
-            .iter()
-            .find(|listed| listed.name == name)
-            .and_then(|listed| listed.url.clone());
-        let url = url
+            .url(name)
             .ok_or_else(|| format!("this case needs the model \"{name}\": open its file first"))?;
         let fetch = self.read(name.into(), url.into());
         let fetch = fetch.map(|read| {

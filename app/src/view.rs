@@ -5,17 +5,20 @@ mod cohort;
 mod data;
 mod dialog;
 mod finding_form;
+mod findings;
 mod forecast;
 mod header;
 mod mapping;
 mod pathway;
 mod story;
-mod vocabulary;
 mod widget;
 
 use leptos::{ev, prelude::*};
-use protocol::worker::{About, Knows};
-use vocabulary::Vocabulary;
+use lesson::{History, workspace::Workspace};
+use protocol::{
+    vocabulary::Vocabulary,
+    worker::{About, Knows},
+};
 use wasm_bindgen::JsCast;
 use wasm_bindgen_futures::{JsFuture, spawn_local};
 use web_sys::{Element, KeyboardEvent};
@@ -55,20 +58,13 @@ impl Model {
     }
 
     fn vocabulary(self) -> Vocabulary {
-        self.about.get().map(|about| Vocabulary::of(about.knows)).unwrap_or_default()
+        self.about.get().map(|about| Vocabulary::of(&about.knows)).unwrap_or_default()
     }
 
     /// The sentence that goes with every prediction.
     fn source(self) -> String {
-        self.about.read().as_ref().map(source).unwrap_or_default()
+        self.about.read().as_ref().map(About::source).unwrap_or_default()
     }
-}
-
-fn source(About { card, .. }: &About) -> String {
-    format!(
-        "The {} model learned from {}. It is not a medical device.",
-        card.name, card.learned_from
-    )
 }
 
 pub fn shell() -> impl IntoView {
@@ -130,14 +126,16 @@ fn after_tasks<V: IntoView + 'static>(
 
 fn case() -> impl IntoView {
     let (page, model) = (page(), model());
-    let place = Memo::new(move |_| page.place.get());
+    let place = page.place;
     let story = move || {
         place.track();
+        window().scroll_to_with_x_and_y(0.0, 0.0);
         untrack(story::story)
     };
     let results = move || {
         place.track();
         let about = model.about.get();
+        on_cleanup(move || page.unknown.set(Vec::new()));
         untrack(|| match about.map(|about| about.knows) {
             Some(Knows::Pathway(description)) => pathway::results(description).into_any(),
             Some(Knows::Forecast(description)) => forecast::results(description).into_any(),
@@ -176,7 +174,7 @@ fn listen(page: Page) {
         });
     });
     window_event_listener(ev::beforeunload, move |event| {
-        if page.is_unsaved.get_untracked() {
+        if page.peek(Workspace::is_unsaved) {
             event.prevent_default();
         }
     });
@@ -195,14 +193,14 @@ fn on_key(page: Page, event: &KeyboardEvent) {
         return;
     }
     match (event.key().as_str(), has_control) {
-        ("PageDown", false) if mode == Mode::Present => page.forward(),
-        ("PageUp", false) if mode == Mode::Present => page.back(),
+        ("PageDown", false) if mode == Mode::Present => page.change(Workspace::forward),
+        ("PageUp", false) if mode == Mode::Present => page.change(Workspace::back),
         ("Escape", _) if mode == Mode::Present => page.set_mode(Mode::Explore),
         _ if is_typing => return,
-        ("ArrowRight", false) => page.forward(),
-        ("ArrowLeft", false) => page.back(),
-        ("z", true) => page.change_history(lesson::History::undo),
-        ("Z" | "y", true) => page.change_history(lesson::History::redo),
+        ("ArrowRight", false) => page.change(Workspace::forward),
+        ("ArrowLeft", false) => page.change(Workspace::back),
+        ("z", true) => page.change(|workspace| workspace.change_history(History::undo)),
+        ("Z" | "y", true) => page.change(|workspace| workspace.change_history(History::redo)),
         _ => return,
     }
     event.prevent_default();

@@ -1,12 +1,12 @@
 //! The fields for writing a case. Its findings are edited as in any other mode.
 
 use leptos::prelude::*;
-use lesson::{Case, Stage};
+use lesson::{Case, Stage, workspace::Workspace};
 use protocol::worker::Knows;
 
 use super::{
     model,
-    widget::{button, select},
+    widget::{button, select, single_click},
 };
 use crate::{
     files,
@@ -22,10 +22,25 @@ fn field(
 ) -> AnyView {
     let page = page();
     let value = Memo::new(move |_| get(&page.case.read()));
-    let change = move |event| page.edit(|case| set(case, event_target_value(&event)));
+    // The case takes each key at once, and may tidy the text. What is being typed is left as it is.
+    let (text, typed) = (RwSignal::new(String::new()), StoredValue::new(None));
+    Effect::new(move || {
+        let value = value.get();
+        if typed.write_value().take().as_ref() != Some(&value) {
+            text.set(value);
+        }
+    });
+    let change = move |event| {
+        let gesture = format!("{label} {}", page.stage.get_untracked());
+        let before = value.get_untracked();
+        page.change(|workspace| {
+            workspace.edit(Some(&gesture), |case| set(case, event_target_value(&event)))
+        });
+        typed.set_value(Some(value.get_untracked()).filter(|now| *now != before));
+    };
     let input = match rows {
-        1 => view! { <input list=(label == "True diagnosis").then_some("diagnoses") prop:value=move || value.get() on:change=change /> }.into_any(),
-        _ => view! { <textarea rows=rows prop:value=move || value.get() on:change=change></textarea> }.into_any(),
+        1 => view! { <input list=(label == "True diagnosis").then_some("diagnoses") bind:value=text on:input=change /> }.into_any(),
+        _ => view! { <textarea rows=rows bind:value=text on:input=change></textarea> }.into_any(),
     };
     view! { <label class="field"><span>{label}</span>{input}</label> }.into_any()
 }
@@ -43,7 +58,7 @@ pub fn heading() -> AnyView {
 }
 
 pub fn stage(index: usize) -> AnyView {
-    let own = move |label, rows, pick: fn(&mut Stage) -> &mut String| {
+    let text = move |label, rows, pick: fn(&mut Stage) -> &mut String| {
         let get = move |case: &Case| {
             case.stages
                 .get(index)
@@ -56,9 +71,9 @@ pub fn stage(index: usize) -> AnyView {
         })
     };
     view! {
-        {own("Stage name", 1, |stage| &mut stage.title)}
-        {own("What the class is told", 2, |stage| &mut stage.story)}
-        {own("Question", 1, |stage| &mut stage.question)}
+        {text("Stage name", 1, |stage| &mut stage.title)}
+        {text("What the class is told", 2, |stage| &mut stage.story)}
+        {text("Question", 1, |stage| &mut stage.question)}
     }
     .into_any()
 }
@@ -73,10 +88,10 @@ pub fn answers() -> AnyView {
         });
         page.show_stage(next);
     };
-    let remove_stage = move |_| {
-        let stage = page.stage.get_untracked();
+    let remove_stage = single_click(move || {
+        let stage = page.stage.get();
         page.edit(|case| _ = case.stages.remove(stage));
-    };
+    });
     let diagnoses = move || match about.get().map(|about| about.knows) {
         Some(Knows::Pathway(known)) => known
             .diagnoses
@@ -105,7 +120,7 @@ pub fn answers() -> AnyView {
         {field("Written by", 1, |case| case.authorship.clone(), |case, text| case.authorship = text)}
         <div class="row">
             <button class="primary" on:click=move |_| page.set_mode(Mode::Explore)>"Done"</button>
-            {button("Save the lesson", move || files::save_lesson(page))}
+            {button("Save the lesson", move || files::save(page, Workspace::save_lesson))}
         </div>
     }
     .into_any()

@@ -2,16 +2,18 @@
 
 use futures::future::try_join_all;
 use leptos::{html, prelude::*};
+use lesson::workspace::{Download, Workspace};
 use protocol::worker::{About, Job, Measured};
 use wasm_bindgen_futures::spawn_local;
 
 use super::{
-    model, source,
+    model,
     widget::{answer_with, button, count, hint, notes},
 };
 use crate::{
     address, browser,
     engine::{Device, Engine, Lane},
+    files,
     query::Query,
     state::{Dialog, page},
 };
@@ -49,7 +51,7 @@ pub fn dialogs() -> impl IntoView {
 }
 
 fn card(about: About) -> AnyView {
-    let (warning, card) = (source(&about), about.card);
+    let (warning, card) = (about.source(), about.card);
     view! {
         <p><strong>{card.name}</strong>": "{card.summary}</p>
         <p class="notice">{warning}</p>
@@ -115,7 +117,8 @@ async fn measure(engine: Engine) -> Result<String, String> {
 }
 
 fn share() -> AnyView {
-    let url = match address::share(page()) {
+    let page = page();
+    let url = match address::share(page) {
         Ok(url) => url,
         Err(error) => return notes(&[error.to_string()]),
     };
@@ -131,15 +134,31 @@ fn share() -> AnyView {
         Some(svg) => view! { <div class="qr" inner_html=svg></div> }.into_any(),
         None => hint("This case is too long for a QR code."),
     };
-    let local = "This page is served from your own computer, so the link will not open elsewhere. Save the case as a file instead.";
+    let local = "This page is served from your own computer, so the link will not open elsewhere. Hand out the file for students instead.";
+    let holds = match page.peek(Workspace::has_other_findings) {
+        true => {
+            "The link opens the case with your what-ifs, so it has no diagnosis or teaching points. Nor has it your private notes."
+        }
+        false => {
+            "The link opens the whole case, with its diagnosis but without your private notes."
+        }
+    };
+    let (named, in_use) = (page.case.get().model.clone(), page.model.get());
+    let other_model =
+        (named != in_use).then(|| notes(&[format!("It runs on {named}, and not on {in_use}.")]));
+    let save = move || {
+        files::save(page, |workspace| Download::of_case(workspace.standalone().without_notes()))
+    };
     view! {
-        <p>"The link opens the whole case, with its diagnosis but without your private notes. No server sees the case."</p>
+        <p>{holds}" No server sees the case."</p>
+        {other_model}
         {address::is_loopback().then(|| notes(&[local.into()]))}
         <div class="row">
             <input class="grow" readonly aria-label="Link" value=url />
             {button("Copy", copy)}
             <span role="status">{move || copied.get()}</span>
         </div>
+        <p class="row">{button("Save a file for students", save)}<span class="hint">"It holds what the link does."</span></p>
         {code}
     }
     .into_any()

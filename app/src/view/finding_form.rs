@@ -1,12 +1,16 @@
 //! Adds a finding by searching what the model knows, and edits one.
 
-use leptos::{html, prelude::*};
-use lesson::words;
+use leptos::{ev, html, prelude::*};
+use lesson::{
+    search::{self, Finding},
+    words,
+};
 use protocol::worker::Knows;
 use record::{Event, catalogue};
+use wasm_bindgen::JsCast;
 
 use super::{model, widget::button};
-use crate::state::{Page, page};
+use crate::state::{Mode, Page, page};
 
 const MAX_SUGGESTIONS: usize = 7;
 
@@ -30,17 +34,26 @@ fn now(page: Page, stage: usize) -> f64 {
 
 pub fn search(stage: usize, editing: RwSignal<Option<Slot>>) -> impl IntoView {
     let (page, model, text) = (page(), model(), RwSignal::new(String::new()));
-    let input = NodeRef::<html::Input>::new();
-    let found = Memo::new(move |_| match text.read().trim() {
-        "" => Vec::new(),
-        text => model.vocabulary().search(text).into_iter().take(MAX_SUGGESTIONS).collect(),
+    let (input, list) = (NodeRef::<html::Input>::new(), NodeRef::<html::Div>::new());
+    // Where the decision rules are shown, what only they count can be found too.
+    let vocabulary = Memo::new(move |_| {
+        let mut vocabulary = model.vocabulary();
+        let knows = model.about.get().map(|about| about.knows);
+        if matches!(knows, Some(Knows::Pathway(known)) if !known.diagnoses.is_empty()) {
+            rules::extend(&mut vocabulary);
+        }
+        vocabulary
     });
-    let pick = move |(variable, value): (String, Option<String>)| {
+    let found = Memo::new(move |_| match text.read().trim() {
+        "" => search::Matches::default(),
+        text => search::search(&vocabulary.read(), text),
+    });
+    let pick = move |Finding { variable, category }| {
         text.set(String::new());
         let event = Event::new(
             now(page, stage),
             variable,
-            value.map_or(record::Value::None, record::Value::category),
+            category.map_or(record::Value::None, record::Value::category),
         );
         if event.value == record::Value::None {
             return editing.set(Some(Slot { stage, index: None, event }));
@@ -48,34 +61,43 @@ pub fn search(stage: usize, editing: RwSignal<Option<Slot>>) -> impl IntoView {
         page.edit(|case| case.add(stage, event));
         input.get().inspect(|input| _ = input.focus());
     };
-    let own = move || (text.read().trim().to_owned(), None);
+    let as_typed = move || Finding { variable: text.read().trim().to_owned(), category: None };
     let submit = move |event: web_sys::SubmitEvent| {
         event.prevent_default();
-        untrack(|| {
-            Some(found.get().into_iter().next().unwrap_or_else(own))
-                .filter(|(name, _)| !name.is_empty())
-                .map(pick)
-        });
+        let found = found.get_untracked();
+        match found.findings.into_iter().next() {
+            Some(first) if found.is_certain => untrack(|| pick(first)),
+            // The user chooses, starting from the closest.
+            Some(_) => {
+                let first = list.get_untracked().and_then(|list| list.first_element_child());
+                first.map(|first| first.unchecked_into::<web_sys::HtmlElement>().focus());
+            }
+            None if text.read_untracked().trim().is_empty() => {}
+            None => untrack(|| pick(as_typed())),
+        }
     };
-    let suggestion = move |finding: (String, Option<String>)| {
-        let label = finding
-            .1
-            .as_ref()
-            .map_or(format!("{}…", finding.0), |value| format!("{}: {value}", finding.0));
+    let suggestion = move |finding: Finding| {
+        let label = match &finding.category {
+            Some(category) => format!("{}: {category}", finding.variable),
+            None => format!("{}…", finding.variable),
+        };
         button(label, move || pick(finding.clone()))
     };
     let otherwise = move || {
-        let is_unknown = found.read().is_empty() && !own().0.is_empty();
-        is_unknown.then(|| {
-            button(format!("The model does not know “{}”. Add it anyway", own().0), move || {
-                pick(own())
+        let name = as_typed().variable;
+        (found.read().findings.is_empty() && !name.is_empty()).then(|| {
+            button(format!("The model does not know “{name}”. Add it anyway"), move || {
+                pick(as_typed())
             })
         })
     };
     view! {
         <form class="search" on:submit=submit>
             <input type="search" node_ref=input aria-label="Add a finding" placeholder="What if… add a finding" autocomplete="off" bind:value=text />
-            <div class="suggestions">{move || found.get().into_iter().map(suggestion).collect_view()}{otherwise}</div>
+            <div class="suggestions" node_ref=list class:certain=move || found.read().is_certain>
+                {move || found.get().findings.into_iter().take(MAX_SUGGESTIONS).map(suggestion).collect_view()}
+                {otherwise}
+            </div>
         </form>
     }
 }
@@ -94,12 +116,7 @@ pub fn edit(Slot { stage, index, event }: Slot, editing: RwSignal<Option<Slot>>)
     let given = [value, unit, clock.format(event.time)];
     let fields = given.clone().map(RwSignal::new);
     let ([value, unit, time], problem) = (fields, RwSignal::new(String::new()));
-    let categories = model()
-        .vocabulary()
-        .0
-        .into_iter()
-        .find(|(name, _)| event.variable == name.as_str())
-        .map(|(_, values)| values);
+    let categories = model().vocabulary().0.remove(event.variable.as_str()).unwrap_or_default();
     let time_label = match model().about.get().map(|about| about.knows) {
         _ if clock.is_dated() => "Time".to_owned(),
         Some(Knows::Forecast(known)) => format!("At, {}", clock.unit_name(&known.time_unit)),
@@ -112,6 +129,17 @@ pub fn edit(Slot { stage, index, event }: Slot, editing: RwSignal<Option<Slot>>)
             input.select();
         });
     });
+    let listener = window_event_listener(ev::beforeunload, {
+        let given = given.clone();
+        move |event| {
+            if page.mode.get_untracked() == Mode::Write
+                && fields.map(|it| it.get_untracked()) != given
+            {
+                event.prevent_default();
+            }
+        }
+    });
+    on_cleanup(move || listener.remove());
     let save = move || {
         // A value shown in other units is rounded, so reading it back unchanged would change it.
         if index.is_some() && fields.map(|field| field.get()) == given {
@@ -151,7 +179,7 @@ pub fn edit(Slot { stage, index, event }: Slot, editing: RwSignal<Option<Slot>>)
                 {has_unit.then(|| view! { <label class="field short"><span>"Unit"</span><input bind:value=unit /></label> })}
                 <label class="field" class:short=!clock.is_dated()><span>{time_label}</span><input bind:value=time /></label>
             </div>
-            <datalist id="categories">{categories.into_iter().flatten().map(|value| view! { <option value=value></option> }).collect_view()}</datalist>
+            <datalist id="categories">{categories.into_keys().map(|value| view! { <option value=value></option> }).collect_view()}</datalist>
             <p class="problem" role="alert">{move || problem.get()}</p>
             <div class="row"><button class="primary">"Apply"</button>{button("Cancel", move || editing.set(None))}</div>
         </form>

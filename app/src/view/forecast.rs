@@ -7,7 +7,6 @@ mod series;
 use std::{collections::BTreeSet, sync::Arc};
 
 use leptos::prelude::*;
-use lesson::Case;
 use protocol::{
     forecast::{Description, Forecast, Importance, Request},
     worker::Job,
@@ -18,7 +17,7 @@ use super::widget::{answer, answer_with, bar_row, bars, hint, notes, panel};
 use crate::{
     engine::{Engine, Lane},
     query::Query,
-    state::{Mode, page},
+    state::{Mode, Page, page},
 };
 
 const THERAPY: &str = "Therapy";
@@ -81,7 +80,7 @@ impl Reading {
     }
 
     /// Moves the origin to the model's step that is nearest `time`.
-    fn move_origin(self, at: RwSignal<Option<f64>>, time: f64) {
+    fn move_origin(self, page: Page, time: f64) {
         let (timeline, step, origin) =
             (self.timeline.get(), self.ticks(|known| known.step), self.origin.get());
         let (Some(first), Some(last)) = (timeline.events.first(), timeline.last_known()) else {
@@ -89,7 +88,25 @@ impl Reading {
         };
         let steps = |time: f64| (time - origin) / step;
         let steps = steps(time).round().min(steps(last).ceil()).max(steps(first.time).ceil());
-        at.set(Some(origin + steps * step));
+        if steps != 0.0 {
+            page.move_moment(origin + steps * step);
+        }
+    }
+
+    /// The forecast to compare with, unless it is still that of an earlier question.
+    fn compared(self) -> Option<Arc<Forecast>> {
+        self.comparison.get().filter(|_| !self.comparison.is_busy())
+    }
+
+    /// What the forecast assumes beyond the case itself.
+    fn conditions(self) -> Vec<String> {
+        let known = self.timeline.read().known_at(self.origin.get());
+        let list = |start: &str, names: BTreeSet<String>| {
+            (!names.is_empty()).then(|| format!("{start}: {}.", Vec::from_iter(names).join(", ")))
+        };
+        let therapies = known.of(THERAPY).map(|dose| dose.value.to_string()).collect();
+        let hidden = list("Hidden from the model", self.choices.hidden.get());
+        list("Therapy", therapies).into_iter().chain(hidden).collect()
     }
 }
 
@@ -128,12 +145,7 @@ pub fn results(description: Description) -> impl IntoView {
     let other = move || {
         let other = match choices.therapy.get() {
             therapy if !therapy.is_empty() => with_therapy(visible(), &therapy),
-            _ => page
-                .unedited
-                .read()
-                .as_deref()
-                .unwrap_or(&*page.case.read() as &Case)
-                .timeline(page.stage.get()),
+            _ => page.unedited.get().unwrap_or_else(|| page.case.get()).timeline(page.stage.get()),
         };
         about(other).filter(|other| Some(other) != question.read().as_ref())
     };

@@ -1,14 +1,16 @@
 //! The bar across the top: the choice of case, what can be done with it, and the model's warning.
 
 use leptos::{html, prelude::*};
-use lesson::Case;
+use lesson::{
+    Case,
+    workspace::{Download, Place, Workspace},
+};
 use protocol::worker::Knows;
 use record::System;
-use wasm_bindgen_futures::spawn_local;
 
 use super::{
     model,
-    widget::{button, file_picker, select},
+    widget::{button, file_picker, select, single_click},
 };
 use crate::{
     engine::Device,
@@ -20,8 +22,15 @@ pub fn header() -> impl IntoView {
     let page = page();
     let mode_button = move |enter: &'static str, leave: &'static str, mode: Mode| {
         let is_on = move || page.mode.get() == mode;
-        let toggle = move |_| page.set_mode(if untrack(is_on) { Mode::Explore } else { mode });
-        view! { <button class:primary=mode == Mode::Present on:click=toggle>{move || if is_on() { leave } else { enter }}</button> }
+        let control = NodeRef::<html::Button>::new();
+        let toggle = single_click(move || {
+            page.set_mode(if is_on() { Mode::Explore } else { mode });
+            // The button now ends the presentation, which a key meant for the slides must not do.
+            if let Some(control) = control.get().filter(|_| page.mode.get() == Mode::Present) {
+                let _ = control.blur();
+            }
+        });
+        view! { <button node_ref=control class:primary=mode == Mode::Present on:click=toggle>{move || if is_on() { leave } else { enter }}</button> }
     };
     view! {
         <header>
@@ -43,52 +52,68 @@ pub fn header() -> impl IntoView {
 
 fn case_list() -> impl IntoView {
     let page = page();
-    let titles = Memo::new(move |_| {
-        let shelves = page.shelves.read();
-        let cases = |shelf: &crate::state::Shelf| {
-            Vec::from_iter(shelf.cases.iter().map(|history| history.now().title.clone()))
+    let groups = page.memo(groups);
+    let group = move |(title, cases): Group| {
+        let option = |(place, title): (Place, String)| {
+            view! { <option value=format!("{place:?}") prop:selected=move || page.place.get() == place>{title}</option> }
         };
-        Vec::from_iter(shelves.iter().map(|shelf| (shelf.title.clone(), cases(shelf))))
-    });
-    let group = move |(shelf, (title, cases)): (usize, (String, Vec<String>))| {
-        let option = |(case, title): (usize, String)| {
-            view! { <option value=format!("{shelf} {case}") prop:selected=move || page.place.get() == (shelf, case)>{title}</option> }
-        };
-        view! { <optgroup label=title hidden=cases.is_empty()>{cases.iter().cloned().enumerate().map(option).collect_view()}</optgroup> }
+        view! { <optgroup label=title>{cases.into_iter().map(option).collect_view()}</optgroup> }
     };
     let choose = move |event| {
-        if let [shelf, case] =
-            Vec::from_iter(event_target_value(&event).split(' ').flat_map(str::parse))[..]
-        {
-            page.show_case((shelf, case));
+        let (value, groups) = (event_target_value(&event), groups.get_untracked());
+        let mut places = groups.into_iter().flat_map(|(_, cases)| cases).map(|(place, _)| place);
+        if let Some(place) = places.find(|place| format!("{place:?}") == value) {
+            page.change(|workspace| workspace.show(place));
         }
     };
-    view! { <select aria-label="Case" on:change=choose>{move || titles.get().into_iter().enumerate().map(group).collect_view()}</select> }
+    view! { <select aria-label="Case" on:change=choose>{move || groups.get().into_iter().map(group).collect_view()}</select> }
+}
+
+/// A heading in the list of cases, and the titles under it.
+type Group = (String, Vec<(Place, String)>);
+
+fn groups(workspace: &Workspace) -> Vec<Group> {
+    let mut groups = Vec::new();
+    for (index, lesson) in workspace.lessons().iter().enumerate() {
+        let cases = lesson.cases.iter().enumerate();
+        let cases =
+            cases.map(|(case, open)| (Place::Lesson(index, case), open.written().title.clone()));
+        let mark = if lesson.is_unsaved() { " (not saved)" } else { "" };
+        groups.push((format!("{}{mark}", lesson.title), cases.collect()));
+    }
+    if let Some((id, patient)) = workspace.data.patient() {
+        groups.push((
+            "Your data".into(),
+            vec![(Place::Patient(id), patient.written().title.clone())],
+        ));
+    }
+    groups
 }
 
 fn case_menu() -> impl IntoView {
     let (page, model, menu) = (page(), model(), NodeRef::<html::Details>::new());
     let close = move || menu.get_untracked().inspect(|menu| _ = menu.remove_attribute("open"));
-    let copy = move || {
-        let case = page.case.get();
-        page.write_case(Case::clone(&case));
-    };
-    let handout = move || {
-        let source = model.source();
-        spawn_local(async move { page.report(files::save_handout(page, source).await) });
-    };
-    let is_teaching_case = Memo::new(move |_| !page.case.read().is_imported());
-    let is_own = Memo::new(move |_| !page.shelves.read()[page.place.get().0].is_shipped);
+    let copy = move || page.change(|workspace| workspace.write_case(workspace.standalone()));
+    let write =
+        move || page.change(|workspace| workspace.write_case(Case::blank(&workspace.case().model)));
+    let handout = move || files::save_handout(page, model.source());
+    let save_what_if =
+        move || files::save(page, |workspace| Download::of_case(workspace.standalone()));
+    let is_teaching_case = page.memo(|workspace| workspace.lesson().is_some());
+    let is_own = page.memo(|workspace| workspace.lesson().is_some_and(|lesson| !lesson.is_shipped));
+    let has_what_ifs = page.memo(|workspace| workspace.unedited().is_some());
     let is_pathway = Memo::new(move |_| {
         matches!(model.about.read().as_ref().map(|about| &about.knows), Some(Knows::Pathway(_)))
     });
     let for_teaching = move || {
+        let as_written = if has_what_ifs.get() { " as written" } else { "" };
         is_teaching_case.get().then(|| {
             view! {
                 {is_own.get().then(|| button("Edit this case", move || page.set_mode(Mode::Write)))}
                 {button("Copy to my lesson", copy)}
-                {button("Save this case", move || files::save_case(page))}
-                {button("Save this lesson", move || files::save_lesson(page))}
+                {button(format!("Save this case{as_written}"), move || files::save(page, Workspace::save_case))}
+                {button(format!("Save this lesson{as_written}"), move || files::save(page, Workspace::save_lesson))}
+                {has_what_ifs.get().then(|| button("Save this what-if as a case", save_what_if))}
                 {button("Share by link", move || page.dialog.set(Some(Dialog::Share)))}
                 {is_pathway.get().then(|| button("Handout with answer key", handout))}
             }
@@ -98,7 +123,7 @@ fn case_menu() -> impl IntoView {
         <details class="menu unpresented" node_ref=menu on:keydown=move |event| if event.key() == "Escape" { close(); }>
             <summary class="button">"Lesson"</summary>
             <div on:click=move |_| _ = close()>
-                {button("Write a new case", move || page.write_case(Case::blank(&page.case.get().model)))}
+                {button("Write a new case", write)}
                 {file_picker("Open a file", false)}
                 {for_teaching}
             </div>
@@ -108,8 +133,8 @@ fn case_menu() -> impl IntoView {
 
 fn units() -> impl IntoView {
     let system = page().system;
-    let choice = move |label: &'static str, own: System| {
-        view! { <button aria-pressed=move || (system.get() == own).to_string() on:click=move |_| system.set(own)>{label}</button> }
+    let choice = move |label: &'static str, choice: System| {
+        view! { <button aria-pressed=move || (system.get() == choice).to_string() on:click=move |_| system.set(choice)>{label}</button> }
     };
     view! { <span class="segments unpresented" role="group" aria-label="Units">{choice("US", System::Us)}{choice("SI", System::Si)}</span> }
 }
@@ -122,14 +147,19 @@ fn warning() -> impl IntoView {
         (Some(Device::Cpu), false) => "Running on the CPU",
         (Some(Device::Cpu), true) => "WebGPU failed: running on the CPU",
     };
-    let own = Memo::new(move |_| page.case.read().model.clone());
+    let named = Memo::new(move |_| page.case.read().model.clone());
+    let run_on = move |name| match page.place.get() {
+        Place::Lesson(..) => page.change(|workspace| workspace.substitute(name)),
+        Place::Patient(_) => files::choose_model(page, name),
+    };
     let models = move || {
-        let mut names = page.engine.models.brought();
-        names.retain(|name| *name != *own.read());
-        (!names.is_empty() || page.model.get() != own.get()).then(|| {
-            names.insert(0, own.get());
-            select("Run on", "", names, move || page.model.get(), move |name| page.substitute(name))
-        })
+        let mut names = vec![named.get()];
+        for name in page.engine.models.brought().into_iter().chain([page.model.get()]) {
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
+        (names.len() > 1).then(|| select("Run on", "", names, move || page.model.get(), run_on))
     };
     view! {
         <p class="source">

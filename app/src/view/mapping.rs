@@ -6,7 +6,7 @@ use record::{
     read::{DecimalMark, Mapping, Role, Target, VariableRead},
 };
 
-use super::widget::{self, button, count, hint, select};
+use super::widget::{self, button, checkbox, count, hint, select};
 use crate::{browser, state::page};
 
 const ROLES: [(Role, &str); 6] = [
@@ -21,7 +21,7 @@ const AUTOMATIC: &str = "From the file";
 
 pub fn panel(columns: Vec<String>, variables: Vec<VariableRead>, is_needed: bool) -> AnyView {
     let page = page();
-    let draft = RwSignal::new(page.importer.mapping.get_untracked());
+    let draft = RwSignal::new(page.peek(|workspace| workspace.data.choices().mapping_in_use()));
     let column = |(role, label): (Role, &'static str)| {
         let options = std::iter::once(String::new())
             .chain(columns.iter().filter(|name| !name.is_empty()).cloned())
@@ -37,7 +37,15 @@ pub fn panel(columns: Vec<String>, variables: Vec<VariableRead>, is_needed: bool
     let orders = [("Day first", DateOrder::DayFirst), ("Month first", DateOrder::MonthFirst)];
     let marks = [("Point", DecimalMark::Point), ("Comma", DecimalMark::Comma)];
     let save = move || {
-        page.report(draft.read().to_toml().map(|text| browser::download("mapping.toml", &text)))
+        let mapping = draft.get();
+        page.report(mapping.to_toml().map(|text| browser::download("mapping.toml", &text)));
+        page.change(|workspace| {
+            workspace.data.choose(|choices| choices.saved_mapping = Some(mapping))
+        });
+    };
+    let read_again = move |_| {
+        let mapping = draft.get_untracked();
+        page.change(|workspace| workspace.data.read_again(mapping));
     };
     let list = (!variables.is_empty()).then(|| {
         view! {
@@ -63,13 +71,31 @@ pub fn panel(columns: Vec<String>, variables: Vec<VariableRead>, is_needed: bool
             {setting("Times that are numbers", TimeUnit::ALL.map(|unit| (unit.name(), unit)), draft, |mapping| &mut mapping.time_unit)}
             {setting("Decimal mark", marks, draft, |mapping| &mut mapping.decimal_mark)}
         </div>
+        {(!columns.is_empty()).then(|| leaving_out(&columns, draft))}
         {list}
         <div class="row">
-            <button class="primary" on:click=move |_| page.importer.remap(|mapping| *mapping = draft.get_untracked())>"Read again"</button>
+            <button class="primary" on:click=read_again>"Read again"</button>
             {button("Save the mapping", save)}
         </div>
     };
     widget::panel("Columns and codes", "", body)
+}
+
+fn leaving_out(columns: &[String], draft: RwSignal<Mapping>) -> AnyView {
+    let tick = |column: &String| {
+        let name = StoredValue::new(column.clone());
+        let is_named =
+            move |other: &String| other.trim().eq_ignore_ascii_case(name.read_value().trim());
+        let set = move |is_left_out: bool| {
+            let ignore = &mut draft.write().ignore;
+            ignore.retain(|other| !is_named(other));
+            ignore.extend(is_left_out.then(|| name.get_value()));
+        };
+        checkbox(column.clone(), move || draft.read().ignore.iter().any(is_named), set)
+    };
+    let ticks = columns.iter().filter(|name| !name.is_empty()).map(tick).collect_view();
+    let is_used = !draft.read_untracked().ignore.is_empty();
+    view! { <details class="hiding" open=is_used><summary>"Leave columns out"</summary><div class="row">{ticks}</div></details> }.into_any()
 }
 
 fn setting<T: Copy + PartialEq + Send + Sync + 'static, const N: usize>(
@@ -82,11 +108,15 @@ fn setting<T: Copy + PartialEq + Send + Sync + 'static, const N: usize>(
         std::iter::once("").chain(choices.map(|(name, _)| name)).map(str::to_owned).collect();
     let chosen = move || {
         let value = *field(&mut draft.get());
-        choices.iter().find(|(_, own)| Some(*own) == value).map_or("", |(name, _)| name).to_owned()
+        choices
+            .iter()
+            .find(|(_, choice)| Some(*choice) == value)
+            .map_or("", |(name, _)| name)
+            .to_owned()
     };
     let choose = move |name: String| {
         *field(&mut draft.write()) =
-            choices.iter().find(|(own, _)| *own == name).map(|(_, value)| *value)
+            choices.iter().find(|(label, _)| *label == name).map(|(_, value)| *value)
     };
     select(label, AUTOMATIC, options, chosen, choose)
 }
@@ -95,10 +125,10 @@ fn variable(read: VariableRead, draft: RwSignal<Mapping>) -> impl IntoView {
     let VariableRead { spelling, unit, variable, catalogued, assumed_unit, events, .. } = read;
     let given =
         draft.read_untracked().variables.get(&spelling).and_then(|target| target.unit.clone());
-    let own = StoredValue::new((spelling.clone(), variable.clone()));
+    let row = StoredValue::new((spelling.clone(), variable.clone()));
     let change = move |set: fn(&mut Target, String)| {
         move |event| {
-            let ((spelling, name), text) = (own.get_value(), event_target_value(&event));
+            let ((spelling, name), text) = (row.get_value(), event_target_value(&event));
             draft.update(|mapping| {
                 let target = mapping
                     .variables

@@ -41,10 +41,11 @@ struct Answered<T> {
 impl Question {
     /// `None` for a case with no finding yet.
     fn about(case: &Case, stage: usize, at: Option<f64>) -> Option<Self> {
-        let timeline = case.timeline(stage);
-        let timeline = Arc::new(at.map_or_else(|| timeline.clone(), |at| timeline.known_at(at)));
-        let request = Request { at, population: case.population.clone(), brief: false };
-        (!timeline.events.is_empty()).then(|| Self { model: page().model.get(), timeline, request })
+        let known = case.known(stage, at);
+        let request = Request { at, population: case.population.clone(), brief: true };
+        let question =
+            |known| Self { model: page().model.get(), timeline: Arc::new(known), request };
+        (!known.events.is_empty()).then(|| question(known))
     }
 
     async fn ask<T: DeserializeOwned>(
@@ -100,10 +101,7 @@ pub fn results(description: Description) -> impl IntoView {
         prediction: Query::new(move || question.get(), predict),
         unedited: Query::new(
             move || before().filter(|before| Some(before) != question.read().as_ref()),
-            move |mut question: Question, query| {
-                question.request.brief = true;
-                predict(question, query)
-            },
+            predict,
         ),
         vote: RwSignal::new(None),
     };
@@ -134,14 +132,14 @@ pub fn results(description: Description) -> impl IntoView {
 
 fn panels(reading: Reading, has_diagnoses: bool) -> AnyView {
     let coverage = |answer: Arc<Answered<Prediction>>| {
-        let Prediction { unknown, notes: own, .. } = &answer.value;
+        let Prediction { unknown, notes: remarks, .. } = &answer.value;
         let (unknown, all) = (unknown.len(), answer.timeline.events.len());
         let left_out = (unknown > 0).then(|| {
             format!(
                 "The model does not know {unknown} of these {all} findings, and leaves them out."
             )
         });
-        notes(&Vec::from_iter(own.iter().cloned().chain(left_out)))
+        notes(&Vec::from_iter(remarks.iter().cloned().chain(left_out)))
     };
     // Made before the other slow jobs, so that its first samples are first in the queue.
     let continuations = continuations::panel(reading);

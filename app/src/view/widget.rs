@@ -71,6 +71,16 @@ pub fn button(label: impl Into<String>, action: impl Fn() + 'static) -> AnyView 
         .into_any()
 }
 
+/// A click handler that lets the second click of a double click pass. By then another button has
+/// taken the place of the one that was meant.
+pub fn single_click(action: impl Fn() + 'static) -> impl Fn(web_sys::MouseEvent) {
+    move |event| {
+        if event.detail() < 2 {
+            untrack(&action);
+        }
+    }
+}
+
 pub fn checkbox(
     label: impl Into<String>,
     is_on: impl Fn() -> bool + Send + 'static,
@@ -145,11 +155,13 @@ pub fn table(name: &str, Table { head, rows }: Table) -> AnyView {
 }
 
 /// A chart that fills `width`, which it keeps up to date, with its table form and its exports.
+/// Those carry the case's conditions and the chart's own `conditions`.
 pub fn chart(
     name: String,
     width: RwSignal<f64>,
     draw: impl Fn(f64) -> String + Send + Sync + 'static,
     figures: impl Fn() -> Table + Send + Sync + 'static,
+    conditions: impl Fn() -> Vec<String> + Send + Sync + 'static,
 ) -> AnyView {
     let (page, model, frame) = (page(), model(), NodeRef::<html::Div>::new());
     frame.on_load(move |frame| {
@@ -162,7 +174,10 @@ pub fn chart(
     let file = move |ending: &str| {
         format!("{}.{ending}", name.read_value().to_lowercase().replace(' ', "-"))
     };
-    let picture = move || for_export(&svg.read(), &model.source());
+    let source = Signal::derive(move || {
+        [page.conditions(), conditions(), vec![model.source()]].concat().join(" ")
+    });
+    let picture = move || for_export(&svg.read(), &source.get());
     let save_png = move || {
         let (file, picture) = (file("png"), picture());
         spawn_local(async move {
@@ -172,9 +187,9 @@ pub fn chart(
         });
     };
     let save_csv = move || {
-        let mut table = figures.get();
+        let (mut table, source) = (figures.get(), source.get());
         table.head.push("Source".into());
-        table.rows.iter_mut().for_each(|row| row.push(model.source()));
+        table.rows.iter_mut().for_each(|row| row.push(source.clone()));
         browser::download(&file("csv"), &table.to_csv());
     };
     view! {

@@ -34,9 +34,8 @@ pub fn parse(file: &TaskFile) -> Result<Task> {
 /// Reads a task's data, with the task's mapping unless the command line gives one.
 pub fn load(data: &DataArgs, task: &Task) -> Result<Import> {
     let mut options = data.options()?;
-    if let Some(mapping) = task.mapping.as_ref().filter(|_| data.mapping.is_none()) {
-        options.mapping.clone_from(mapping);
-    }
+    let given = data.mapping.is_some().then_some(&options.mapping);
+    options.mapping = protocol::reader::mapping_in_use(given, task.mapping.as_ref());
     data.import(&options)
 }
 

@@ -60,6 +60,7 @@ impl Forecaster {
             history: task.history,
             horizon: task.horizon,
             is_text: self.needs_samples(),
+            mapping: task.mapping.clone(),
             ..Description::default()
         };
         for channel in channels {

@@ -168,7 +168,7 @@ fn wrap(text: &str, width: f64, lines: usize) -> Vec<String> {
     wrapped
 }
 
-/// A chart as a file: on white, with a line below it on where its figures come from.
+/// A chart as a file: on white, with `source` below it in full.
 pub fn for_export(svg: &str, source: &str) -> String {
     let number = |name: &str| {
         svg.split_once(name).and_then(|(_, rest)| rest.split('"').next()?.parse::<f64>().ok())
@@ -176,7 +176,7 @@ pub fn for_export(svg: &str, source: &str) -> String {
     let (width, height) = (number(" width=\"").unwrap_or(0.0), number(" height=\"").unwrap_or(0.0));
     let mut page = Svg(format!("<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>{svg}"));
     let mut y = height + 12.0;
-    for line in wrap(source, width - 16.0, 4) {
+    for line in wrap(source, width - 16.0, usize::MAX) {
         page.text((8.0, y), "start", MUTED, &line);
         y += 17.0;
     }

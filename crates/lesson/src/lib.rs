@@ -1,5 +1,5 @@
-//! What the page knows apart from the browser: teaching cases and their files and links, bedside
-//! decision rules, and the charts, tables and handouts that show a model's answers.
+//! What the page knows apart from the browser: what is open in it, teaching cases and their files
+//! and links, and the charts, tables and handouts that show a model's answers.
 
 pub mod branches;
 mod case;
@@ -8,11 +8,12 @@ mod file;
 pub mod handout;
 mod history;
 pub mod link;
-pub mod rules;
+pub mod search;
 mod table;
 pub mod words;
+pub mod workspace;
 
-pub use case::{Case, Stage};
+pub use case::{Case, Stage, Step};
 pub use file::{Error, Lesson, library};
 pub use history::History;
 pub use table::Table;

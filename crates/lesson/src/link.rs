@@ -15,7 +15,7 @@ const MAX_UNPACKED_BYTES: u64 = 1 << 20;
 
 /// Packs a case without its private notes. An imported patient is refused.
 pub fn pack(case: &Case) -> Result<String, Error> {
-    let text = Lesson::new("", vec![Case { notes: String::new(), ..case.clone() }]).to_toml()?;
+    let text = Lesson::new("", vec![case.without_notes()]).to_toml()?;
     let mut packed = Vec::new();
     let mut encoder = ZlibEncoder::new(text.as_bytes(), Compression::best());
     encoder.read_to_end(&mut packed).map_err(|_| Error::DamagedLink)?;
@@ -60,8 +60,20 @@ mod tests {
     }
 
     #[test]
+    fn a_link_of_format_1_opens_whole() {
+        let mut expected = Lesson::parse(include_str!("../cases/fixture-v1.toml")).unwrap().cases
+            [0]
+        .without_notes();
+        (expected.origin, expected.population) = (Some(0.5), Some("rich in rare disease".into()));
+        assert_eq!(
+            unpack(include_str!("../cases/fixture-v1.link").trim()).unwrap().cases,
+            [expected]
+        );
+    }
+
+    #[test]
     fn an_imported_patient_has_no_link() {
-        let case = Case::from_import(Case::blank("icu").timeline(0), "icu");
+        let case = Case::from_import(Case::blank("icu").timeline(0), "icu", None);
         assert!(matches!(pack(&case), Err(Error::Imported)));
     }
 }

@@ -27,6 +27,8 @@ pub struct Description {
     pub horizon: f64,
     /// Whether it is a language model: slow, able to chat, and with bands that come from its samples.
     pub is_text: bool,
+    /// How its task says that data is to be read.
+    pub mapping: Option<record::read::Mapping>,
 }
 
 /// One forecast to make.

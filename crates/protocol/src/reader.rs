@@ -1,10 +1,15 @@
 //! What the page asks of the worker that reads and holds the user's data.
 
-use record::read::{Mapping, Report};
+use record::read::{Mapping, Rejected, VariableRead};
 use serde::{Deserialize, Serialize};
 
 /// The most rows of a list that the page shows.
 pub const MAX_ROWS: usize = 100;
+
+/// The mapping that data is read with: the user's, or else the one that the model's task holds.
+pub fn mapping_in_use(given: Option<&Mapping>, stored: Option<&Mapping>) -> Mapping {
+    given.or(stored).cloned().unwrap_or_default()
+}
 
 /// Each is answered with a `Result` of the type that it names, or of the cause of a failure.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,13 +24,21 @@ pub enum Ask {
     Rejected,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
     pub patients: usize,
     pub events: usize,
-    /// With its lists, but for the variables, cut to [`MAX_ROWS`].
-    pub report: Report,
+    pub rows_read: usize,
+    pub rows_kept: usize,
+    /// The first [`MAX_ROWS`] of the rejected rows.
+    pub rejected: Vec<Rejected>,
+    pub variables: Vec<VariableRead>,
+    /// The header of the last table.
+    pub columns: Vec<String>,
+    /// The report's remarks, which leave out the rejected rows.
     pub remarks: Vec<String>,
+    /// What a reader of predictions should know about the import.
+    pub notes: Vec<String>,
     /// How many rows could not be understood.
     pub unreadable: usize,
     /// How the input spells each variable, for results to do the same.

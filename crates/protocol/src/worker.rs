@@ -1,7 +1,7 @@
 //! What the page asks of a model worker.
 
 use bundle::Card;
-use record::Timeline;
+use record::{Timeline, read::Mapping};
 use serde::{Deserialize, Serialize};
 
 use crate::{chat, forecast, pathway};
@@ -58,6 +58,22 @@ pub struct Measured {
 pub struct About {
     pub card: Card,
     pub knows: Knows,
+}
+
+impl About {
+    /// The sentence that goes with every prediction.
+    pub fn source(&self) -> String {
+        let Card { name, learned_from, .. } = &self.card;
+        format!("The {name} model learned from {learned_from}. It is not a medical device.")
+    }
+
+    /// The mapping that the bundle stores.
+    pub fn mapping(&self) -> Option<&Mapping> {
+        match &self.knows {
+            Knows::Pathway(_) => None,
+            Knows::Forecast(known) => known.mapping.as_ref(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

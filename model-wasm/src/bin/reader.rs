@@ -7,7 +7,7 @@ use js_sys::{Array, Reflect, Uint8Array};
 use protocol::reader::{Ask, Listed, MAX_ROWS, Refusal, Summary};
 use record::{
     Timeline,
-    read::{self, Import, Input, Mapping, Options, Report},
+    read::{self, Import, Input, Mapping, Options},
 };
 use wardcast_worker::{reply, serve};
 use wasm_bindgen::{JsCast, JsValue};
@@ -62,13 +62,16 @@ fn import(files: &JsValue, mapping: Mapping) -> Result<Import, Refusal> {
 }
 
 fn summarise(Import { cohort, report }: &Import) -> Summary {
-    fn head<T: Clone>(list: &[T]) -> Vec<T> {
-        list.iter().take(MAX_ROWS).cloned().collect()
-    }
     Summary {
         patients: cohort.timelines.len(),
         events: cohort.event_count(),
+        rows_read: report.rows_read,
+        rows_kept: report.rows_kept,
+        rejected: report.rejected.iter().take(MAX_ROWS).cloned().collect(),
+        variables: report.variables.clone(),
+        columns: report.columns.clone(),
         remarks: report.remarks(),
+        notes: report.notes(),
         unreadable: report.rejected.iter().filter(|row| row.unreadable).count(),
         is_mimic: cohort
             .timelines
@@ -77,19 +80,6 @@ fn summarise(Import { cohort, report }: &Import) -> Summary {
             .flat_map(|timeline| &timeline.events)
             .any(record::Event::is_from_mimic),
         spellings: cohort.spellings.clone(),
-        report: Report {
-            rejected: head(&report.rejected),
-            conflicts: head(&report.conflicts),
-            variables: report.variables.clone(),
-            columns: report.columns.clone(),
-            skipped_files: head(&report.skipped_files),
-            cautions: head(&report.cautions),
-            contradictions: head(&report.contradictions),
-            patients_left_out: head(&report.patients_left_out),
-            unused: report.unused.clone(),
-            last_rows: Default::default(),
-            ..*report
-        },
     }
 }
 

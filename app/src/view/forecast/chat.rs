@@ -123,6 +123,7 @@ fn said(text: String) -> AnyView {
 
 fn drawn(reading: Reading, forecast: Forecast) -> AnyView {
     let (system, axis) = (page().system, untrack(|| series::axis(reading, &forecast)));
+    let remarks = StoredValue::new(forecast.notes.clone());
     let one = |series: &protocol::forecast::Series| {
         let figure = StoredValue::new(Chart {
             series: series.clone(),
@@ -142,6 +143,7 @@ fn drawn(reading: Reading, forecast: Forecast) -> AnyView {
             RwSignal::new(0.0),
             move |width| now().svg(width),
             move || now().table(),
+            move || [reading.conditions(), remarks.get_value()].concat(),
         )
     };
     view! { <div class="narrow">{notes(&forecast.notes)}{forecast.series.iter().map(one).collect_view()}</div> }.into_any()

@@ -47,7 +47,7 @@ pub fn origin(reading: Reading) -> AnyView {
         let count: f64 = event_target_value(&event).parse().unwrap_or(0.0);
         untrack(|| {
             reading.move_origin(
-                page.at,
+                page,
                 reading.origin.get()
                     + (count - steps(reading.origin.get())) * reading.ticks(|known| known.step),
             )
@@ -86,7 +86,7 @@ pub fn origin(reading: Reading) -> AnyView {
 }
 
 /// What the second forecast in the charts is.
-fn caption(reading: Reading) -> Option<String> {
+pub fn caption(reading: Reading) -> Option<String> {
     reading.comparison.get()?;
     Some(match reading.choices.therapy.get() {
         therapy if therapy.is_empty() => {
@@ -114,16 +114,16 @@ fn therapy(reading: Reading) -> Option<AnyView> {
 fn hiding(reading: Reading, measured: Memo<Vec<String>>) -> impl IntoView {
     let choices = reading.choices;
     let toggle = move |name: String| {
-        let own = StoredValue::new(name.clone());
+        let variable = StoredValue::new(name.clone());
         let set = move |is_hidden| {
             let mut hidden = choices.hidden.write();
             let _ = if is_hidden {
-                hidden.insert(own.get_value())
+                hidden.insert(variable.get_value())
             } else {
-                hidden.remove(&*own.read_value())
+                hidden.remove(&*variable.read_value())
             };
         };
-        checkbox(name, move || choices.hidden.read().contains(&*own.read_value()), set)
+        checkbox(name, move || choices.hidden.read().contains(&*variable.read_value()), set)
     };
     view! {
         <details class="hiding" hidden=move || reading.is_withheld.get()>

@@ -12,11 +12,13 @@ use protocol::forecast::{Forecast, Range};
 use wasm_bindgen::JsCast;
 use web_sys::{Element, PointerEvent};
 
-use super::{Reading, THERAPY};
+use super::{Reading, THERAPY, controls};
 use crate::{
     state::{Mode, page},
-    view::widget::{chart, hint},
+    view::widget::{chart, hint, single_click},
 };
+
+const ZERO_SHOT: &str = "Zero-shot: the model was never trained to forecast this variable.";
 
 pub fn card(reading: Reading, name: String) -> impl IntoView {
     let (page, name) = (page(), StoredValue::new(name));
@@ -54,8 +56,7 @@ pub fn card(reading: Reading, name: String) -> impl IntoView {
                 observed,
             },
             comparison: reading
-                .comparison
-                .get()
+                .compared()
                 .filter(|other| other.times == forecast.times)
                 .and_then(|other| Some(of(&other)?.bands)),
             therapy: doses.map(|dose| dose.time).collect(),
@@ -81,7 +82,7 @@ pub fn card(reading: Reading, name: String) -> impl IntoView {
         let zoom = width.get() / bounds.width();
         let time = x.value_at(zoom * (f64::from(event.client_x()) - bounds.left()));
         if !reading.is_withheld.get() {
-            reading.move_origin(page.at, time);
+            reading.move_origin(page, time);
         } else if time >= reading.origin.get() {
             let mut drawn = drawn.write();
             drawn.retain(|&(earlier, _)| earlier < time);
@@ -116,9 +117,18 @@ pub fn card(reading: Reading, name: String) -> impl IntoView {
         .into_any(),
     }
     };
-    let remove =
-        move |_| reading.choices.variables.write().retain(|other| *other != *name.read_value());
+    let remove = single_click(move || {
+        reading.choices.variables.write().retain(|other| *other != *name.read_value())
+    });
     let is_zero_shot = move || figure.read().as_ref().is_some_and(|figure| figure.series.zero_shot);
+    let conditions = move || {
+        let is_compared = figure.read().as_ref().is_some_and(|figure| figure.comparison.is_some());
+        let mut conditions = reading.conditions();
+        conditions.extend(controls::caption(reading).filter(|_| is_compared));
+        conditions.extend(is_zero_shot().then(|| ZERO_SHOT.to_owned()));
+        conditions.extend(reading.forecast.get().into_iter().flat_map(|it| it.notes.clone()));
+        conditions
+    };
     view! {
         <section class="panel series" aria-label=name.get_value()>
             <button class="remove" aria-label=format!("Remove the chart of {}", name.read_value()) on:click=remove>"×"</button>
@@ -126,9 +136,9 @@ pub fn card(reading: Reading, name: String) -> impl IntoView {
                 on:pointerdown=move |event| _ = untrack(|| on_move(event))
                 on:pointermove=move |event| _ = untrack(|| on_move(event))
                 on:pointerup=move |_| drag.set_value(None)>
-                {chart(name.get_value(), width, draw, table)}
+                {chart(name.get_value(), width, draw, table, conditions)}
             </div>
-            {move || is_zero_shot().then(|| hint("Zero-shot: the model was never trained to forecast this variable."))}
+            {move || is_zero_shot().then(|| hint(ZERO_SHOT))}
             {below}
         </section>
     }

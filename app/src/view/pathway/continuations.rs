@@ -64,7 +64,7 @@ pub fn panel(reading: Reading) -> AnyView {
         let draw = move |width| branches::svg(&samples(), width);
         view! {
             <div on:click=move |event| _ = untrack(|| follow_target(&event)) on:keydown=on_key>
-                {chart("Continuations".into(), RwSignal::new(0.0), draw, move || branches::table(&samples()))}
+                {chart("Continuations".into(), RwSignal::new(0.0), draw, move || branches::table(&samples()), move || vec![format!("From {} samples.", samples().len())])}
             </div>
             {move || outcomes(reading, &samples())}
         }
@@ -127,8 +127,8 @@ fn follow(page: Page, path: &Continuation, depth: usize) -> Result<(), String> {
         let findings = &mut case.stages[stage].findings;
         findings.retain(|event| at.is_none_or(|at| event.known <= at));
         findings.extend(events);
+        case.origin = at.and(end);
     });
-    page.at.set(at.and(end));
     Ok(())
 }
 

@@ -1,32 +1,31 @@
 //! The ranked differential, and the chart of how it has moved.
 
 use leptos::prelude::*;
-use lesson::{
-    Case,
-    chart::course::Course,
-    words::{self, percent},
-};
-use protocol::pathway::{Moment, Prediction, Ranked};
+use lesson::{Step, chart::course::Course, words::percent};
+use protocol::pathway::{Prediction, Ranked};
 
 use super::{Answered, Reading};
 use crate::{
+    query::Query,
     state::{Mode, page},
     view::widget::{answer, answer_with, bar, chart, panel, select, switch},
 };
 
 /// This many of the likeliest are shown, besides those that cannot be missed.
 const LEADERS: usize = 4;
-/// The most moments of an unstaged record in the chart.
-const MAX_MOMENTS: usize = 6;
 
 pub fn ranking(reading: Reading) -> AnyView {
     let (page, shows_all) = (page(), RwSignal::new(false));
+    let is_told = page.memo(|workspace| {
+        workspace.mode() == Mode::Present
+            && workspace.is_answer_due()
+            && !workspace.has_other_findings()
+    });
     let table = move |now: std::sync::Arc<Answered<Prediction>>| {
         let before = reading
             .unedited
             .get()
             .filter(|_| !reading.unedited.is_busy() || reading.prediction.is_busy());
-        let is_told = page.mode.get() == Mode::Present && page.is_last_stage();
         let vote = reading.vote.get().filter(|_| page.mode.get() == Mode::Present);
         let row = |(rank, line): (usize, &Ranked)| {
             let is_grave = reading
@@ -36,7 +35,8 @@ pub fn ranking(reading: Reading) -> AnyView {
                 .iter()
                 .any(|known| known.label == line.label && known.cannot_miss);
             let is_vote = vote.as_ref() == Some(&line.label);
-            let is_true = is_told && page.case.read().diagnosis.eq_ignore_ascii_case(&line.label);
+            let is_true =
+                is_told.get() && page.case.read().diagnosis.eq_ignore_ascii_case(&line.label);
             let earlier = before.as_ref().and_then(|before| {
                 before.value.differential.iter().find(|other| other.label == line.label)
             });
@@ -80,60 +80,27 @@ pub fn ranking(reading: Reading) -> AnyView {
     panel("Differential", "", body)
 }
 
+/// Each point is the prediction from what was known at that step, as the ranking showed it then.
 pub fn course(reading: Reading) -> AnyView {
     let page = page();
-    let course = Memo::new(move |_| {
-        let diagnoses =
-            reading.known.read_value().diagnoses.iter().map(|known| known.label.clone()).collect();
-        let steps =
-            reading.prediction.get().map(|answer| steps(&page.case.read_untracked(), &answer));
-        Course { diagnoses, steps: steps.unwrap_or_default() }
-    });
-    let draw = move || {
-        chart(
-            "How it has moved".into(),
-            RwSignal::new(0.0),
-            move |width| course.read().svg(width),
-            move || course.read().table(),
-        )
+    let question = move || {
+        let case = page.case.read();
+        Some((page.model.get(), case.steps(page.stage.get()), case.population.clone()))
     };
-    panel("How it has moved", "", answer(reading.prediction, draw))
-}
-
-/// The differential before anything is known, then after each stage or each of the last moments.
-fn steps(
-    case: &Case,
-    Answered { timeline, value }: &Answered<Prediction>,
-) -> Vec<(String, Vec<f64>)> {
-    let mut steps = vec![("Before".to_owned(), value.prior.clone())];
-    if case.stages.len() > 1 {
-        let stage_of = |moment: &Moment| {
-            case.stages.iter().position(|stage| {
-                timeline
-                    .events
-                    .get(moment.event)
-                    .is_some_and(|event| stage.findings.contains(event))
-            })
-        };
-        let stages = Vec::from_iter(value.course.iter().map(stage_of));
-        let told = stages.iter().flatten().max().map_or(0, |last| last + 1);
-        for (index, stage) in case.stages.iter().enumerate().take(told) {
-            let last = stages.iter().rposition(|stage| stage.is_some_and(|stage| stage <= index));
-            steps.push((
-                stage.title.clone(),
-                last.map_or(&value.prior, |last| &value.course[last].differential).clone(),
-            ));
+    let follow = move |(model, steps, population): (String, Vec<Step>, _), _| {
+        let known = &reading.known.read_value().diagnoses;
+        let diagnoses = Vec::from_iter(known.iter().map(|diagnosis| diagnosis.label.clone()));
+        async move {
+            let names = Vec::from_iter(steps.iter().map(|step| step.name.clone()));
+            let predictions = page.engine.predict_steps(&model, steps, &population).await?;
+            Ok(Course::new(diagnoses, names.into_iter().zip(predictions)))
         }
-        return steps;
-    }
-    let start = value.course.first().map_or(0.0, |moment| moment.time);
-    let moments =
-        Vec::from_iter(value.course.chunk_by(|a, b| a.time == b.time).filter_map(<[Moment]>::last));
-    let latest = &moments[moments.len().saturating_sub(MAX_MOMENTS)..];
-    steps.extend(
-        latest
-            .iter()
-            .map(|moment| (words::hours(moment.time - start), moment.differential.clone())),
-    );
-    steps
+    };
+    let query = Query::new(question, follow);
+    let course = move || query.get().unwrap_or_default();
+    let draw = move || {
+        let (svg, table) = (move |width| course().svg(width), move || course().table());
+        chart("How it has moved".into(), RwSignal::new(0.0), svg, table, Vec::new)
+    };
+    panel("How it has moved", "", answer(query, draw))
 }

@@ -3,10 +3,7 @@
 use std::sync::Arc;
 
 use leptos::prelude::*;
-use lesson::{
-    rules,
-    words::{self, percent},
-};
+use lesson::words::{self, percent};
 use protocol::{
     pathway::{Influence, PossibleResult, Prediction, TestValue},
     worker::Job,
@@ -36,7 +33,7 @@ pub fn influences(reading: Reading) -> AnyView {
             .and_then(|now| Some(now.value.differential.first()?.label.clone()));
         let label =
             Some(chosen.get()).filter(|label| !label.is_empty()).or(leader).unwrap_or_default();
-        let diagnosis = labels().iter().position(|own| *own == label).unwrap_or(0);
+        let diagnosis = labels().iter().position(|known| *known == label).unwrap_or(0);
         let ratio = |influence: &Influence| {
             Some((
                 answer.timeline.events.get(influence.event)?,
@@ -75,11 +72,11 @@ pub fn tests(reading: Reading) -> AnyView {
         };
         let row = |(rank, test): (usize, &TestValue)| {
             let is_vote = vote.as_ref() == Some(&test.test);
-            let results = test
-                .results
-                .iter()
-                .take(MAX_ROWS)
-                .map(|result| view! { <li>{consequence(reading, result)}</li> });
+            // Ranges go from the lowest up, and other results from the likeliest down.
+            let mut results = Vec::from_iter(&test.results);
+            results.sort_by_key(|result| result.bin);
+            let results =
+                results.into_iter().map(|result| view! { <li>{consequence(reading, result)}</li> });
             (rank < MAX_ROWS || is_vote).then(|| {
                 view! {
                     <details class="test">
@@ -94,7 +91,7 @@ pub fn tests(reading: Reading) -> AnyView {
             })
         };
         view! {
-            {hint("How much each result is expected to narrow the differential, leaving aside risk and cost. Open one for its results.")}
+            {hint("How much each result is expected to narrow the differential, leaving aside risk and cost. Open one for the chance of each result, and the diagnosis that would then lead.")}
             {tests.into_iter().enumerate().filter_map(row).collect_view()}
         }
         .into_any()
@@ -131,11 +128,13 @@ pub fn next_steps(reading: Reading, is_wide: bool) -> AnyView {
 }
 
 pub fn rules(reading: Reading) -> AnyView {
+    let model = crate::view::model();
     let verdicts = Memo::new(move |_| {
-        let visit = |question: &super::Question| {
-            question.timeline.last_known().map(|at| rules::apply(&question.timeline.visit_at(at)))
+        let (question, vocabulary) = (reading.question.get(), model.vocabulary());
+        let apply = |super::Question { timeline, request, .. }| {
+            Some(rules::apply(&timeline, request.at.or(timeline.last_known())?, &vocabulary))
         };
-        reading.question.read().as_ref().and_then(visit).unwrap_or_default()
+        question.and_then(apply).unwrap_or_default()
     });
     let row = |verdict: rules::Verdict| {
         view! { <tr><th scope="row">{verdict.rule}</th><td><strong>{verdict.result}</strong>{hint(verdict.working)}</td></tr> }
@@ -146,7 +145,7 @@ pub fn rules(reading: Reading) -> AnyView {
             hint("HEART, the 0/1-hour troponin rule, Wells, PERC, age-adjusted D-dimer and ADD-RS appear here once the case has their inputs.")
         }
         verdicts => view! {
-            {hint("Worked out from the findings, without the model. What the case does not mention counts as absent.")}
+            {hint("Worked out from the findings, without the model, and from the worst value so far. What the case does not mention counts as absent.")}
             <table class="rules"><tbody>{verdicts.into_iter().map(row).collect_view()}</tbody></table>
         }
         .into_any(),

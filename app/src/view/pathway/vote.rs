@@ -1,6 +1,7 @@
 //! Has the class commit to a diagnosis or a test before it sees the model's answer.
 
 use leptos::prelude::*;
+use lesson::workspace::Workspace;
 
 use super::Reading;
 use crate::{
@@ -15,7 +16,7 @@ pub fn ballot(reading: Reading) -> AnyView {
         let choice = |label: String| {
             button(label.clone(), move || {
                 reading.vote.set(Some(label.clone()));
-                page.is_revealed.set(true);
+                page.change(Workspace::reveal);
             })
         };
         view! { <div class="ballot">{labels.into_iter().map(choice).collect_view()}</div> }

@@ -1,5 +1,7 @@
 //! How the differential has moved from step to step.
 
+use protocol::pathway::Prediction;
+
 use super::{GRID, MUTED, SERIES, Scale, Svg, wrap};
 use crate::{Table, words::percent};
 
@@ -8,21 +10,50 @@ const HEIGHT: f64 = 260.0;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Course {
     pub diagnoses: Vec<String>,
-    /// Each step's name, and the probability of each diagnosis after it.
+    /// Each step's name, and the probability of each diagnosis after it. A step that the model
+    /// could not read has none, and is left blank.
     pub steps: Vec<(String, Vec<f64>)>,
 }
 
 impl Course {
-    fn path(&self, diagnosis: usize) -> impl Iterator<Item = f64> {
-        self.steps
-            .iter()
-            .map(move |(_, differential)| differential.get(diagnosis).copied().unwrap_or(0.0))
+    /// The course through the predictions of named steps, from before anything was known.
+    pub fn new(
+        diagnoses: Vec<String>,
+        predictions: impl IntoIterator<Item = (String, Option<Prediction>)>,
+    ) -> Self {
+        let mut steps = vec![("Before".to_owned(), Vec::new())];
+        for (name, prediction) in predictions {
+            let mut differential = Vec::new();
+            if let Some(prediction) = prediction {
+                let line = |label: &String| {
+                    prediction.differential.iter().find(|line| line.label == *label)
+                };
+                differential
+                    .extend(diagnoses.iter().map_while(|label| Some(line(label)?.probability)));
+                steps[0].1 = prediction.prior;
+            }
+            steps.push((name, differential));
+        }
+        Self { diagnoses, steps }
+    }
+
+    /// The index of each step that has a differential, and the probability of `diagnosis` there.
+    fn path(&self, diagnosis: usize) -> impl Iterator<Item = (usize, f64)> {
+        let steps = self.steps.iter().enumerate();
+        steps.filter_map(move |(step, (_, differential))| {
+            Some((step, *differential.get(diagnosis)?))
+        })
+    }
+
+    fn latest(&self, diagnosis: usize) -> f64 {
+        self.path(diagnosis).last().map_or(0.0, |(_, probability)| probability)
     }
 
     /// The diagnoses that have been likeliest at some step, in the model's order.
     fn leaders(&self) -> Vec<usize> {
         let peak = |&diagnosis: &usize| {
-            self.path(diagnosis).fold(0.0, f64::max) + self.path(diagnosis).last().unwrap_or(0.0)
+            let probabilities = self.path(diagnosis).map(|(_, probability)| probability);
+            probabilities.fold(0.0, f64::max) + self.latest(diagnosis)
         };
         let mut leaders: Vec<_> = (0..self.diagnoses.len()).collect();
         leaders.sort_by(|a, b| peak(b).total_cmp(&peak(a)));
@@ -61,16 +92,12 @@ impl Course {
         }
         let mut labels = Vec::new();
         for (diagnosis, ink) in self.leaders().into_iter().zip(SERIES) {
-            let points: Vec<_> = self
-                .path(diagnosis)
-                .enumerate()
-                .map(|(step, p)| (x.at(step as f64), y.at(p)))
-                .collect();
+            let points: Vec<_> =
+                self.path(diagnosis).map(|(step, p)| (x.at(step as f64), y.at(p))).collect();
             svg.line(points.iter().copied(), ink, 2.4, "");
             points.iter().for_each(|&point| svg.dot(point, ink, true));
-            let now = self.path(diagnosis).last().unwrap_or(0.0);
             labels.push((
-                y.at(now),
+                y.at(self.latest(diagnosis)),
                 ink,
                 wrap(&self.diagnoses[diagnosis], label_width, 2).join("\n"),
             ));
@@ -83,7 +110,10 @@ impl Course {
         let head =
             std::iter::once("Diagnosis").chain(self.steps.iter().map(|(name, _)| name.as_str()));
         let row = |(index, name): (usize, &String)| {
-            std::iter::once(name.clone()).chain(self.path(index).map(percent)).collect()
+            let cell = |(_, differential): &(String, Vec<f64>)| {
+                differential.get(index).copied().map(percent).unwrap_or_default()
+            };
+            std::iter::once(name.clone()).chain(self.steps.iter().map(cell)).collect()
         };
         Table::new(head, self.diagnoses.iter().enumerate().map(row))
     }

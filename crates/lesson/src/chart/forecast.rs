@@ -216,39 +216,41 @@ impl Chart {
         svg.0.push_str("</g>");
     }
 
+    /// The figures of every forecast and measurement that is drawn.
     pub fn table(&self) -> Table {
-        let Self { series, layers, .. } = self;
+        let Self { series, layers, axis, .. } = self;
         let Shown { conversion, decimals, .. } = self.shown();
         let text =
             |value: f64| format!("{:.*}", usize::from(decimals), conversion.from_catalogue(value));
+        let compared = self.comparison.as_ref().filter(|_| layers.forecast);
+        let time = match axis.clock.is_dated() {
+            true => "Time".to_owned(),
+            false => format!("Time ({})", axis.clock.unit_name(&axis.unit)),
+        };
+        let mut head = vec![time, self.title()];
+        head.extend(["Median", "5%", "25%", "75%", "95%"].map(String::from));
+        if compared.is_some() {
+            head.extend(["median", "5%", "25%", "75%", "95%"].map(|it| format!("Compared {it}")));
+        }
+
         let observed = self.in_view(&series.observed).filter(|_| layers.observed);
         let measured = self.in_view(&series.history).chain(observed);
-        let mut rows: Vec<_> = measured
-            .map(|(time, value)| (time, [Some(value), None, None, None, None, None]))
-            .collect();
-        for (&time, band) in self.times.iter().zip(&series.bands).filter(|_| layers.forecast) {
-            let measured =
-                rows.iter().position(|row| row.0 == time).and_then(|index| rows.remove(index).1[0]);
-            rows.push((
-                time,
-                [
-                    measured,
-                    Some(band.median),
-                    Some(band.q05),
-                    Some(band.q25),
-                    Some(band.q75),
-                    Some(band.q95),
-                ],
-            ));
+        let mut rows = Vec::from_iter(measured.map(|(time, value)| (time, vec![text(value)])));
+        for (step, &time) in self.times.iter().enumerate().filter(|_| layers.forecast) {
+            let measured = rows.iter().position(|row| row.0 == time);
+            let mut cells = measured.map_or(vec![String::new()], |index| rows.remove(index).1);
+            for band in [&series.bands].into_iter().chain(compared).filter_map(|it| it.get(step)) {
+                cells.extend([band.median, band.q05, band.q25, band.q75, band.q95].map(text));
+            }
+            rows.push((time, cells));
         }
         rows.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let row = |(time, values): (f64, [Option<f64>; 6])| {
-            let cells = values.map(|value| value.map(text).unwrap_or_default());
-            std::iter::once(self.axis.clock.format(time)).chain(cells).collect()
+        let columns = head.len();
+        let row = |(time, mut cells): (f64, Vec<String>)| {
+            cells.insert(0, axis.clock.format(time));
+            cells.resize(columns, String::new());
+            cells
         };
-        Table::new(
-            ["Time", &self.title(), "Median", "5%", "25%", "75%", "95%"],
-            rows.into_iter().map(row),
-        )
+        Table::new(head, rows.into_iter().map(row))
     }
 }

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use record::catalogue::round;
 use record::{Value, catalogue};
+use rules::troponin;
 use serde::Deserialize;
 
 use super::{
@@ -23,20 +24,8 @@ pub(super) struct Practice {
     three_hour_percent: f64,
     delay_log_sd: f64,
     minutes_to_diagnosis: f64,
-    troponin_rule: TroponinRule,
     pub score: Vec<Score>,
     pub step: Vec<Step>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct TroponinRule {
-    very_low: f64,
-    low: f64,
-    steady: f64,
-    high: f64,
-    rising: f64,
-    upper_limit: f64,
 }
 
 #[derive(Deserialize)]
@@ -156,28 +145,21 @@ fn run_test(patient: &mut Patient, test: &str, now: f64) {
         patient.measure(Some(test), now);
     }
     if test == "D-dimer" {
-        // The age-adjusted cut-off.
-        let positive = patient.level(test) >= (10.0 * patient.age).max(500.0);
+        let positive = patient.level(test) >= rules::age_adjusted_cutoff(patient.age);
         patient.set(if positive { "D-dimer positive" } else { "D-dimer negative" }, true);
     }
 }
 
 fn apply_troponin_rule(patient: &mut Patient) {
-    let rule = &PRACTICE.troponin_rule;
     let results = patient.events.iter().filter(|event| event.variable == TROPONIN);
-    let values: Vec<f64> = results
-        .filter_map(|event| match event.value {
-            Value::Below(limit) => Some(limit - 1.0),
-            ref value => value.number(),
-        })
-        .collect();
-    let (first, last) = (values[0], values[values.len() - 1]);
-    let change = (last - first).abs();
-    let rules_out = match values.len() {
-        1 => first < rule.very_low && patient.has("onset over 3 h ago"),
-        _ => first < rule.low && change < rule.steady,
+    let levels = Vec::from_iter(results.filter_map(|event| troponin::level(&event.value)));
+    let (first, last) = (levels[0], levels[levels.len() - 1]);
+    // A simulated clinician reads any repeat as the rule's second sample, whenever it was drawn.
+    let rules_out = match levels.len() {
+        1 => troponin::is_very_low(first) && patient.has("onset over 3 h ago"),
+        _ => troponin::is_low_and_steady(first, last),
     };
     patient.set("troponin rules out", rules_out);
-    patient.set("troponin rules in", first >= rule.high || change >= rule.rising);
-    patient.set("raised troponin", first.max(last) > rule.upper_limit);
+    patient.set("troponin rules in", troponin::is_high(first) || troponin::has_moved(first, last));
+    patient.set("raised troponin", troponin::is_raised(first) || troponin::is_raised(last));
 }
