@@ -4,7 +4,7 @@ import path from "node:path";
 
 import type { Page } from "@playwright/test";
 
-import { ROOT, button, cells, companion, drop, example, expect, fromDisk, open, panel, runCohort, savedText, settled, test, upload, warnsOnClose } from "./harness";
+import { ROOT, button, cells, companion, differential, drop, example, expect, fromDisk, open, panel, runCohort, savedText, settled, test, upload, warnsOnClose } from "./harness";
 
 const MOLAR = upload("molar.csv", "patient,time,variable,value\nm,03/04/2024 08:00,Age,60\nm,03/04/2024 08:00,Glucose,5.5\n");
 const WARD = upload("ward.csv", "patient,time,variable,value\na,0,Age,61\na,1,HR,80\na,2,HR,90\nb,1,HR,70\n");
@@ -139,6 +139,16 @@ test("a cohort run outlasts a look at a patient, a new moment and a new model", 
   expect(await warnsOnClose(page)).toBe(true);
   expect(cells(await savedText(page, () => button(page, "Save the results as CSV").click()))[1]?.slice(0, 2)).toEqual(["p0", "4"]);
   expect(await warnsOnClose(page)).toBe(false);
+});
+
+test("the population on screen is the record's own, and can be changed", async ({ page }) => {
+  await open(page);
+  await drop(page, upload("in.csv", "patient,time,variable,value\na,0,Age,60\na,0,Population,rich in rare disease\na,0,ECG,normal"));
+  await openPatient(page, "a");
+  await expect(page.getByRole("combobox", { name: "Population" })).toHaveValue("rich in rare disease");
+  const enriched = await differential(page);
+  await page.getByRole("combobox", { name: "Population" }).selectOption("general emergency department");
+  expect((await differential(page))["Aortic dissection"]).toBeLessThan(enriched["Aortic dissection"] ?? 0);
 });
 
 test("a file that will not open costs nothing that is open", async ({ page }) => {

@@ -162,7 +162,7 @@ pub fn save(page: Page, make: impl FnOnce(&mut Workspace) -> Result<Download, le
 pub fn save_handout(page: Page, source: String) {
     let (case, model, system) =
         (page.peek(Workspace::standalone), page.model.get(), page.system.get());
-    let source = [page.conditions(), vec![source]].concat().join(" ");
+    let source = [page.conditions(case.stages.len() - 1), vec![source]].concat().join(" ");
     spawn_local(async move {
         let steps = (0..case.stages.len()).map(|stage| case.step(stage)).collect();
         let predictions = page.engine.predict_steps(&model, steps, &case.population).await;

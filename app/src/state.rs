@@ -103,9 +103,10 @@ impl Page {
         self.change(|workspace| workspace.show_stage(stage));
     }
 
-    /// How the case on screen was set up, for whatever is saved from it.
-    pub fn conditions(self) -> Vec<String> {
-        self.case.read().conditions(self.unedited.read().as_deref(), self.system.get())
+    /// How the case on screen was set up by `stage`, for whatever is saved from it.
+    pub fn conditions(self, stage: usize) -> Vec<String> {
+        let case = self.case.get();
+        case.conditions(self.unedited.get().as_ref().unwrap_or(&case), stage, self.system.get())
     }
 
     /// Tells the user why something could not be done.

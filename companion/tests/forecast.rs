@@ -288,7 +288,7 @@ fn neutrophils_dip_with_each_chemotherapy_cycle_and_not_under_immunotherapy() {
         assert!(cycle[0] < 0.6 * cycle[2] && cycle[2] > 4.0, "{chemotherapy:?}");
     }
     assert!(immunotherapy.iter().all(|median| (4.0..7.0).contains(median)), "{immunotherapy:?}");
-    assert_eq!([cells(&table)[12][8], cells(&table)[13][8]], ["recorded", "changed"]);
+    assert_eq!([cells(&table)[12][9], cells(&table)[13][9]], ["recorded", "changed"]);
     assert!(scratch.run(&format!("{forecast} Therapy=tea")).2.contains("can be "));
 }
 

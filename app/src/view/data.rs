@@ -7,7 +7,7 @@ use lesson::{
     Table,
     workspace::{Attempt, Id},
 };
-use protocol::reader::{Ask, MAX_ROWS, Summary};
+use protocol::reader::{Ask, Summary};
 use record::read::Rejected;
 use wasm_bindgen_futures::spawn_local;
 
@@ -48,7 +48,7 @@ pub fn screen() -> impl IntoView {
         Some(view! {
             {report(reading, &summary)}
             {cohort::panel(reading, summary.clone())}
-            {mapping::panel(summary.columns.clone(), summary.variables.iter().take(MAX_ROWS).cloned().collect(), false)}
+            {mapping::panel(summary.columns.clone(), summary.variables.clone(), false)}
         })
     };
     view! {
@@ -81,7 +81,7 @@ fn attempted(Attempt { reading, refusal }: Attempt) -> AnyView {
         {back}
         {move || has_models().then(|| view! { <div class="row">{cohort::model_list(model)}</div>{hint("Your own model may hold the mapping that this data needs.")} })}
     };
-    view! { {panel("The data was not read", "", body)}{mapping::panel(refusal.columns, Vec::new(), true)} }.into_any()
+    view! { {panel("The data was not read", "", body)}{mapping::panel(refusal.columns, refusal.variables, true)} }.into_any()
 }
 
 fn rejections(rows: &[Rejected]) -> Table {

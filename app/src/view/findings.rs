@@ -16,8 +16,9 @@ const MAX_FINDINGS: usize = 12;
 pub fn list(stage: usize, editing: RwSignal<Option<Slot>>) -> impl IntoView {
     let (page, filter) = (page(), RwSignal::new(String::new()));
     // What the user has just put in stays in view, whatever its time.
-    let added =
-        page.memo(|workspace| workspace.case().findings_beyond(workspace.history().original()));
+    let added = page.memo(move |workspace| {
+        workspace.case().findings_beyond(workspace.history().original(), stage)
+    });
     let listed = Memo::new(move |_| {
         let (case, added) = (page.case.read(), added.read());
         let at = case.origin.filter(|_| page.mode.get() != Mode::Write).unwrap_or(f64::INFINITY);

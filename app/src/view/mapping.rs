@@ -1,6 +1,7 @@
 //! Lets the user say what her own columns and codes mean, and save that for next time.
 
 use leptos::prelude::*;
+use protocol::reader::MAX_ROWS;
 use record::{
     DateOrder, TimeUnit, catalogue,
     read::{DecimalMark, Mapping, Role, Target, VariableRead},
@@ -52,7 +53,7 @@ pub fn panel(columns: Vec<String>, variables: Vec<VariableRead>, is_needed: bool
             <div class="scroll" tabindex="0" role="group" aria-label="Variables">
                 <table class="grid">
                     <thead><tr><th>"In your file"</th><th>"Events"</th><th>"Read as"</th><th>"Unit, where rows give none"</th></tr></thead>
-                    <tbody>{variables.into_iter().map(|read| variable(read, draft)).collect_view()}</tbody>
+                    <tbody>{variables.into_iter().take(MAX_ROWS).map(|read| variable(read, draft)).collect_view()}</tbody>
                 </table>
             </div>
             <datalist id="catalogue">{catalogue().variables().iter().map(|entry| view! { <option value=entry.name.to_string()></option> }).collect_view()}</datalist>

@@ -175,7 +175,7 @@ pub fn chart(
         format!("{}.{ending}", name.read_value().to_lowercase().replace(' ', "-"))
     };
     let source = Signal::derive(move || {
-        [page.conditions(), conditions(), vec![model.source()]].concat().join(" ")
+        [page.conditions(page.stage.get()), conditions(), vec![model.source()]].concat().join(" ")
     });
     let picture = move || for_export(&svg.read(), &source.get());
     let save_png = move || {

@@ -89,21 +89,25 @@ impl Case {
         self.stages.iter().flat_map(|stage| &stage.findings)
     }
 
-    /// Its findings that `other` does not have.
-    pub fn findings_beyond(&self, other: &Self) -> Vec<Event> {
-        if self.stages == other.stages {
+    /// Its findings in `stage` that `other` does not have there.
+    pub fn findings_beyond(&self, other: &Self, stage: usize) -> Vec<Event> {
+        let [these, others] =
+            [self, other].map(|case| case.stages.get(stage).map_or(&[][..], |it| &it.findings));
+        if these == others {
             return Vec::new();
         }
         let key =
             |event: &Event| (event.time.to_bits(), event.variable.clone(), event.value.to_string());
-        let others = HashSet::<_>::from_iter(other.findings().map(key));
-        self.findings().filter(|event| !others.contains(&key(event))).cloned().collect()
+        let others = HashSet::<_>::from_iter(others.iter().map(key));
+        these.iter().filter(|event| !others.contains(&key(event))).cloned().collect()
     }
 
-    /// Sentences on what the model's answers assume, and on the what-ifs since `written`.
-    pub fn conditions(&self, written: Option<&Self>, system: System) -> Vec<String> {
+    /// Sentences on what the model's answers at `stage` assume, and on the what-ifs since `written`.
+    pub fn conditions(&self, written: &Self, stage: usize, system: System) -> Vec<String> {
         const NAMED: usize = 6;
-        let sentence = |start: &str, events: Vec<Event>| {
+        let sentence = |start: &str, case: &Self, other: &Self| {
+            let events =
+                Vec::from_iter((0..=stage).flat_map(|stage| case.findings_beyond(other, stage)));
             let mut named =
                 Vec::from_iter(events.iter().take(NAMED).map(|it| words::finding(it, system)));
             named.extend(
@@ -114,8 +118,8 @@ impl Case {
         let sentences = [
             self.origin.map(|at| format!("As of time {}.", self.clock().format(at))),
             self.population.as_ref().map(|name| format!("Population: {name}.")),
-            written.and_then(|written| sentence("What if, with", self.findings_beyond(written))),
-            written.and_then(|written| sentence("What if, without", written.findings_beyond(self))),
+            sentence("What if, with", self, written),
+            sentence("What if, without", written, self),
         ];
         sentences.into_iter().flatten().collect()
     }
@@ -231,11 +235,11 @@ mod tests {
     fn the_conditions_name_the_population_and_each_what_if() {
         let mut written = Case::blank("chest-pain");
         written.add(0, Event::new(0.0, "Temperature", Value::Number(37.0)));
-        assert!(written.conditions(None, System::Si).is_empty());
+        assert!(written.conditions(&written, 0, System::Si).is_empty());
         let mut tried = Case { population: Some("rural".into()), ..written.clone() };
         tried.add(0, Event::new(0.0, "Temperature", Value::Number(39.0)));
         assert_eq!(
-            tried.conditions(Some(&written), System::Si).join(" "),
+            tried.conditions(&written, 0, System::Si).join(" "),
             "Population: rural. What if, with Temperature: 39 °C. What if, without Temperature: 37 °C."
         );
     }

@@ -33,7 +33,7 @@ fn shipped() -> Workspace {
 /// Answers the reading that is under way, and gives its id.
 fn finish(workspace: &mut Workspace) -> Id {
     let id = workspace.data.attempt().unwrap().reading.id;
-    workspace.data.finish_reading(id, Ok(Summary::default()));
+    workspace.data.finish_reading(id, Ok(Summary { patients: 1, ..Summary::default() }));
     id
 }
 
@@ -108,10 +108,12 @@ fn a_run_outlasts_a_patient_a_new_moment_and_a_refused_file() {
     let run = workspace.data.start_run().unwrap();
     workspace.show_patient(reading, record("a"), None);
     workspace.data.dataset_mut().unwrap().as_of = "2".into();
-    workspace.data.open("weights.pt".into(), |_| {});
-    let attempt = workspace.data.attempt().unwrap().reading.id;
-    workspace.data.finish_reading(attempt, Err(Refusal::default()));
-    assert_eq!(workspace.place(), Place::Lesson(0, 0));
+    for outcome in [Err(Refusal::default()), Ok(Summary::default())] {
+        workspace.data.open("weights.pt".into(), |_| {});
+        let attempt = workspace.data.attempt().unwrap().reading.id;
+        workspace.data.finish_reading(attempt, outcome);
+        assert_eq!(workspace.place(), Place::Lesson(0, 0));
+    }
 
     workspace.data.give_up_attempt();
     assert_eq!(workspace.data.dataset().unwrap().run(), Some(&run));

@@ -53,6 +53,8 @@ pub struct Refusal {
     pub message: String,
     /// The header, where a column could not be found in it.
     pub columns: Vec<String>,
+    /// The variables, where the rows were read and none gave an event.
+    pub variables: Vec<VariableRead>,
 }
 
 /// One line of the list of patients.

@@ -58,6 +58,7 @@ fn import(files: &JsValue, mapping: Mapping) -> Result<Import, Refusal> {
     read::inputs(&inputs, &options).map_err(|error| Refusal {
         message: error.to_string(),
         columns: error.cause.columns().to_vec(),
+        variables: Vec::new(),
     })
 }
 

@@ -3,6 +3,7 @@
 use leptos::prelude::*;
 use lesson::{Step, chart::course::Course, words::percent};
 use protocol::pathway::{Prediction, Ranked};
+use record::{Event, catalogue::name_key};
 
 use super::{Answered, Reading};
 use crate::{
@@ -64,12 +65,24 @@ pub fn ranking(reading: Reading) -> AnyView {
         view! { <table class="ranking">{head}<tbody>{now.value.differential.iter().enumerate().filter_map(row).collect_view()}</tbody></table> }
     };
     let populations = reading.known.read_value().populations.clone();
-    let default = StoredValue::new(populations.first().cloned().unwrap_or_default());
+    // The record's own population, or else the model's first.
+    let default = Memo::new(move |_| {
+        let (known, question) = (reading.known.read_value(), reading.question.get());
+        let recorded = |event: &Event| {
+            known
+                .populations
+                .iter()
+                .find(|name| name_key(name) == name_key(&event.value.to_string()))
+        };
+        let recorded =
+            question.and_then(|it| it.timeline.of("Population").rev().find_map(recorded));
+        recorded.or(known.populations.first()).cloned().unwrap_or_default()
+    });
     let population = (populations.len() > 1).then(|| {
-        let chosen =
-            move || page.case.read().population.clone().unwrap_or_else(|| default.get_value());
+        let chosen = move || page.case.read().population.clone().unwrap_or_else(|| default.get());
         let choose = move |name: String| {
-            page.edit(|case| case.population = (name != default.get_value()).then_some(name))
+            let chosen = (name != default.get()).then_some(name);
+            page.edit(|case| case.population = chosen)
         };
         select("Population", "", populations, chosen, choose)
     });

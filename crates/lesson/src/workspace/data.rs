@@ -150,7 +150,7 @@ impl Dataset {
     }
 }
 
-/// A dataset is replaced only by one that has been read, so a file that is refused costs nothing.
+/// A dataset is replaced only by one with patients, so a file that is refused costs nothing.
 /// Until then the attempt stands in front of it.
 #[derive(Default)]
 pub struct Data {
@@ -242,6 +242,14 @@ impl Data {
     pub fn finish_reading(&mut self, id: Id, outcome: Result<Summary, Refusal>) {
         let Some(Attempt { reading, .. }) = self.attempt.take_if(|it| it.reading.id == id) else {
             return;
+        };
+        let has_patients = self.dataset.as_ref().is_some_and(|open| open.summary.patients > 0);
+        let outcome = match outcome {
+            Ok(Summary { patients: 0, notes, columns, variables, .. }) if has_patients => {
+                let message = format!("No row has a usable value.\n{}", notes.join("\n"));
+                Err(Refusal { message, columns, variables })
+            }
+            outcome => outcome,
         };
         match outcome {
             Err(refusal) => self.attempt = Some(Attempt { reading, refusal: Some(refusal) }),
