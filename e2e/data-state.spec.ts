@@ -90,6 +90,55 @@ test("the page and the companion both read data with a model's own mapping", asy
   await expect(page.getByText("it has no patient column")).toBeVisible();
 });
 
+test("editing one variable changes no other, and keeps a unit that the file gives", async ({ page }) => {
+  await open(page);
+  await drop(page, example("spec.csv"));
+  await page.getByLabel("Unit of Creatinine [serum]").fill("umol/L");
+  await page.getByLabel("Unit of Glucose [serum]").fill("mmol/L");
+  await readAgain(page);
+  await openPatient(page, "a");
+  await expect(page.locator("button.finding", { hasText: "Creatinine" })).toHaveText([/^Creatinine1\.018 mg\/dL/, /urine.*3500/]);
+
+  await drop(page, example("dupvar.csv"));
+  await page.getByLabel("Read Lymphocytes [%] as").fill("Lymphocyte share");
+  await readAgain(page);
+  await openPatient(page, "1");
+  for (const finding of [/Change Lymphocyte share: 25%/, /Change Lymphocytes: 1\.8/]) await expect(button(page, finding)).toBeVisible();
+
+  await drop(page, example("wideunits.csv"), upload("m.toml", 'format = 1\ncolumns = { patient = "Nr", time = "Datum" }'));
+  await page.getByLabel(/^Read Kreatinin/).fill("Creatinine");
+  await readAgain(page);
+  await openPatient(page, "1");
+  await expect(button(page, "Change Creatinine: 0.509 mg/dL")).toBeVisible();
+});
+
+test("the report names the columns and the patients that were left out", async ({ page }) => {
+  await open(page);
+  await drop(page, example("wideresult.csv"));
+  await expect(page.getByLabel("Read Creatinine as")).toBeVisible();
+  await page.getByText("Leave columns out").click();
+  await page.getByRole("checkbox", { name: "Heart rate" }).check();
+  await readAgain(page);
+  await openPatient(page, "1");
+  await expect(button(page, /Change Creatinine/)).toHaveCount(2);
+  await expect(button(page, /Change Heart rate/)).toHaveCount(0);
+
+  await drop(page, upload("in.csv", "patient,time,variable,value\nkept,1,HR,80\nlost,1,HR,NA"));
+  await expect(panel(page, "Import report")).toContainText(/left out: lost/);
+  await runCohort(page);
+  expect(await savedText(page, () => button(page, "Save the notes and skipped patients").click())).toMatch(/left out: lost/);
+});
+
+test("a corrected result is marked, and the rules read the correction", async ({ page }) => {
+  await open(page);
+  await drop(page, upload("in.csv", "patient,time,known,variable,value,unit\na,0,0,ECG,normal,\na,1,1,hs-TnT,90,ng/L\na,1,2,hs-TnT,9,ng/L"));
+  await openPatient(page, "a");
+  await expect(button(page, "Change hs-troponin T: 90 ng/L")).toContainText("since corrected");
+  await expect(panel(page, "Decision rules")).toContainText("Needs the 1-hour value");
+  await page.getByLabel("Moment in the record").press("ArrowLeft");
+  await expect(panel(page, "Decision rules")).toContainText("Rule in");
+});
+
 test("saved results name their unit, as the companion's do", async ({ page }) => {
   await open(page);
   await drop(page, example("mixed.csv"));

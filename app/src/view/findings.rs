@@ -27,6 +27,7 @@ pub fn list(stage: usize, editing: RwSignal<Option<Slot>>) -> impl IntoView {
             events.enumerate().filter(|(_, event)| event.known <= at || added.contains(event));
         Vec::from_iter(events.map(|(index, event)| (index, event.clone())))
     });
+    let standing = Memo::new(move |_| page.case.read().known(stage, page.moment()).events);
     let is_long = Memo::new(move |_| listed.read().len() > MAX_FINDINGS);
     let rows = move || {
         let (listed, added, filter) = (listed.read(), added.read(), filter.read().to_lowercase());
@@ -41,8 +42,12 @@ pub fn list(stage: usize, editing: RwSignal<Option<Slot>>) -> impl IntoView {
         let row = |(_, (index, event)): (usize, &(usize, Event))| {
             let is_new_time = is_long.get() && last_time.replace(event.time) != Some(event.time);
             let time = is_new_time.then(|| view! { <li class="time">"At "{page.case.read().clock().format(event.time)}</li> });
+            let is_seen = standing.read().contains(event);
             let is_what_if = page.mode.get() != Mode::Write && added.contains(event);
-            (time, finding(page, Slot::of(stage, *index, event), event, is_what_if, editing))
+            (
+                time,
+                finding(page, Slot::of(stage, *index, event), event, is_what_if, is_seen, editing),
+            )
         };
         Vec::from_iter(shown).into_iter().rev().map(row).collect_view()
     };
@@ -60,6 +65,7 @@ fn finding(
     slot: Slot,
     event: &Event,
     is_what_if: bool,
+    is_seen: bool,
     editing: RwSignal<Option<Slot>>,
 ) -> AnyView {
     let (case, system, shown) = (page.case.get(), page.system.get(), event.clone());
@@ -78,7 +84,7 @@ fn finding(
                 <span class="value">
                     {words::value(event, system)}
                     {words::flag(event, sex).map(tag)}
-                    {is_later.then(|| tag("later: not seen by the model"))}
+                    {(!is_seen).then(|| tag(if is_later { "later: not seen by the model" } else { "since corrected" }))}
                     {move || is_unknown().then(|| tag("unknown to the model"))}
                 </span>
             </button>

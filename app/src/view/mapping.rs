@@ -1,6 +1,7 @@
 //! Lets the user say what her own columns and codes mean, and save that for next time.
 
 use leptos::prelude::*;
+use lesson::mapping::{retarget, target_of};
 use protocol::reader::MAX_ROWS;
 use record::{
     DateOrder, TimeUnit, catalogue,
@@ -10,20 +11,33 @@ use record::{
 use super::widget::{self, button, checkbox, count, hint, select};
 use crate::{browser, state::page};
 
-const ROLES: [(Role, &str); 6] = [
-    (Role::Patient, "Patient column"),
-    (Role::Time, "Time column"),
-    (Role::Variable, "Variable column"),
-    (Role::Value, "Value column"),
-    (Role::Unit, "Unit column"),
-    (Role::Known, "Result time column"),
-];
 const AUTOMATIC: &str = "From the file";
+
+/// The roles that most tables have. The others are behind a disclosure.
+const USUAL_ROLES: usize = 6;
+
+fn label(role: Role) -> &'static str {
+    match role {
+        Role::Patient => "Patient column",
+        Role::Time => "Time column",
+        Role::Known => "Result time column",
+        Role::Variable => "Variable column",
+        Role::Value => "Value column",
+        Role::Unit => "Unit column",
+        Role::Code => "Code column",
+        Role::Specimen => "Specimen column",
+        Role::Date => "Date column, if apart from the time",
+        Role::Comparator => "Column of < and >",
+        Role::Status => "Status column",
+        Role::Revision => "Revision column",
+        Role::Panel => "Panel column",
+    }
+}
 
 pub fn panel(columns: Vec<String>, variables: Vec<VariableRead>, is_needed: bool) -> AnyView {
     let page = page();
     let draft = RwSignal::new(page.peek(|workspace| workspace.data.choices().mapping_in_use()));
-    let column = |(role, label): (Role, &'static str)| {
+    let column = |&role: &Role| {
         let options = std::iter::once(String::new())
             .chain(columns.iter().filter(|name| !name.is_empty()).cloned())
             .collect();
@@ -33,7 +47,7 @@ pub fn panel(columns: Vec<String>, variables: Vec<VariableRead>, is_needed: bool
             let _ =
                 if name.is_empty() { columns.remove(&role) } else { columns.insert(role, name) };
         };
-        (!columns.is_empty()).then(|| select(label, AUTOMATIC, options, chosen, choose))
+        (!columns.is_empty()).then(|| select(label(role), AUTOMATIC, options, chosen, choose))
     };
     let orders = [("Day first", DateOrder::DayFirst), ("Month first", DateOrder::MonthFirst)];
     let marks = [("Point", DecimalMark::Point), ("Comma", DecimalMark::Comma)];
@@ -48,12 +62,13 @@ pub fn panel(columns: Vec<String>, variables: Vec<VariableRead>, is_needed: bool
         let mapping = draft.get_untracked();
         page.change(|workspace| workspace.data.read_again(mapping));
     };
+    let rows = StoredValue::new(variables.clone());
     let list = (!variables.is_empty()).then(|| {
         view! {
             <div class="scroll" tabindex="0" role="group" aria-label="Variables">
                 <table class="grid">
                     <thead><tr><th>"In your file"</th><th>"Events"</th><th>"Read as"</th><th>"Unit, where rows give none"</th></tr></thead>
-                    <tbody>{variables.into_iter().take(MAX_ROWS).map(|read| variable(read, draft)).collect_view()}</tbody>
+                    <tbody>{variables.iter().take(MAX_ROWS).map(|read| variable(read, rows, draft)).collect_view()}</tbody>
                 </table>
             </div>
             <datalist id="catalogue">{catalogue().variables().iter().map(|entry| view! { <option value=entry.name.to_string()></option> }).collect_view()}</datalist>
@@ -64,14 +79,19 @@ pub fn panel(columns: Vec<String>, variables: Vec<VariableRead>, is_needed: bool
     } else {
         "Change what was misread. The wardcast command takes the saved file as --mapping."
     };
+    let (usual, others) = Role::ALL.split_at(USUAL_ROLES);
+    let has_others = others.iter().any(|role| draft.read_untracked().columns.contains_key(role));
     let body = view! {
         {hint(advice)}
         <div class="row">
-            {ROLES.map(column).into_iter().collect_view()}
+            {usual.iter().map(column).collect_view()}
             {setting("Dates such as 01/02/2024", orders, draft, |mapping| &mut mapping.date_order)}
             {setting("Times that are numbers", TimeUnit::ALL.map(|unit| (unit.name(), unit)), draft, |mapping| &mut mapping.time_unit)}
             {setting("Decimal mark", marks, draft, |mapping| &mut mapping.decimal_mark)}
         </div>
+        {(!columns.is_empty()).then(|| view! {
+            <details class="hiding" open=has_others><summary>"More columns"</summary><div class="row">{others.iter().map(column).collect_view()}</div></details>
+        })}
         {(!columns.is_empty()).then(|| leaving_out(&columns, draft))}
         {list}
         <div class="row">
@@ -122,31 +142,29 @@ fn setting<T: Copy + PartialEq + Send + Sync + 'static, const N: usize>(
     select(label, AUTOMATIC, options, chosen, choose)
 }
 
-fn variable(read: VariableRead, draft: RwSignal<Mapping>) -> impl IntoView {
-    let VariableRead { spelling, unit, variable, catalogued, assumed_unit, events, .. } = read;
-    let given =
-        draft.read_untracked().variables.get(&spelling).and_then(|target| target.unit.clone());
-    let row = StoredValue::new((spelling.clone(), variable.clone()));
+fn variable(
+    read: &VariableRead,
+    rows: StoredValue<Vec<VariableRead>>,
+    draft: RwSignal<Mapping>,
+) -> impl IntoView + use<> {
+    let VariableRead { key, variable, catalogued, assumed_unit, events, .. } = read.clone();
+    let (given, row) =
+        (target_of(&draft.read_untracked(), read).unit, StoredValue::new(read.clone()));
     let change = move |set: fn(&mut Target, String)| {
         move |event| {
-            let ((spelling, name), text) = (row.get_value(), event_target_value(&event));
-            draft.update(|mapping| {
-                let target = mapping
-                    .variables
-                    .entry(spelling.clone())
-                    .or_insert(Target { name, unit: None });
-                set(target, text.trim().to_owned());
-                mapping.variables.retain(|_, target| !target.name.is_empty());
+            let text = event_target_value(&event).trim().to_owned();
+            retarget(&mut draft.write(), &rows.read_value(), &row.read_value(), |target| {
+                set(target, text)
             });
         }
     };
     view! {
         <tr>
-            <td>{format!("{spelling} {unit}")}{(!catalogued).then(|| view! { " " <span class="tag">"not in the catalogue"</span> })}</td>
+            <td>{key.clone()}{(!catalogued).then(|| view! { " " <span class="tag">"not in the catalogue"</span> })}</td>
             <td>{count(events)}</td>
-            <td><input list="catalogue" aria-label=format!("Read {spelling} as") value=variable on:change=change(|target, name| target.name = name) /></td>
+            <td><input list="catalogue" aria-label=format!("Read {key} as") value=variable on:change=change(|target, name| target.name = name) /></td>
             <td>
-                <input aria-label=format!("Unit of {spelling}") placeholder=assumed_unit value=given
+                <input aria-label=format!("Unit of {key}") placeholder=assumed_unit value=given
                     on:change=change(|target, unit| target.unit = Some(unit).filter(|unit| !unit.is_empty())) />
             </td>
         </tr>

@@ -8,6 +8,7 @@ mod file;
 pub mod handout;
 mod history;
 pub mod link;
+pub mod mapping;
 pub mod search;
 mod table;
 pub mod words;

@@ -36,10 +36,7 @@ impl<'a> Visit<'a> {
     }
 
     fn between(timeline: &'a Timeline, start: Option<f64>, end: f64, at: f64) -> Self {
-        let stands = |&(index, event): &(usize, &Event)| {
-            event.known <= at && timeline.replaced_at(index).is_none_or(|replaced| at < replaced)
-        };
-        let known = || timeline.events.iter().enumerate().filter(stands);
+        let known = || timeline.indices_known_at(at).map(|index| (index, &timeline.events[index]));
         let from = start.unwrap_or(f64::NEG_INFINITY);
         let carried = [AGE, SEX, POPULATION].into_iter().filter_map(|name| {
             let last = known().rfind(|(_, event)| event.variable == name && event.time <= from);
