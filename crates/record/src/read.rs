@@ -124,32 +124,26 @@ fn read_all(
             continue;
         }
         builder.file.clone_from(&input.name);
-        match read_one(input.held()?.as_ref().unwrap_or(input), builder, fhir, zipped) {
+        let held = input.held()?;
+        let input = held.as_ref().unwrap_or(input);
+        let outcome = match input.format()? {
+            Format::Delimited => delimited::read(input, among_others, builder),
+            Format::Json => fhir.read(input, builder),
+            Format::Zip if zipped && !input.is_workbook() => Err(input.error(Cause::NestedZip)),
+            #[cfg(feature = "heavy")]
+            Format::Zip if input.is_workbook() => zipped::read_workbook(input, builder),
+            #[cfg(feature = "heavy")]
+            Format::Zip => read_all(&zipped::entries(input)?, builder, fhir, true),
+            #[cfg(feature = "heavy")]
+            Format::Parquet => meds::read(input, builder),
+            _ => Err(input.error(Cause::Unsupported)),
+        };
+        match outcome {
             Err(Error { cause: Cause::NotRecords(_), .. }) if among_others => {
                 builder.report.skipped_files.push(input.name.clone());
             }
-            result => result?,
+            outcome => outcome?,
         }
     }
     Ok(())
-}
-
-fn read_one(
-    input: &Input,
-    builder: &mut Builder,
-    fhir: &mut fhir::Reader,
-    zipped: bool,
-) -> Result<(), Error> {
-    match input.format()? {
-        Format::Delimited => delimited::read(input, builder),
-        Format::Json => fhir.read(input, builder),
-        Format::Zip if zipped && !input.is_workbook() => Err(input.error(Cause::NestedZip)),
-        #[cfg(feature = "heavy")]
-        Format::Zip if input.is_workbook() => zipped::read_workbook(input, builder),
-        #[cfg(feature = "heavy")]
-        Format::Zip => read_all(&zipped::entries(input)?, builder, fhir, true),
-        #[cfg(feature = "heavy")]
-        Format::Parquet => meds::read(input, builder),
-        _ => Err(input.error(Cause::Unsupported)),
-    }
 }

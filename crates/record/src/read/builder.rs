@@ -86,6 +86,14 @@ impl<'a> Builder<'a> {
         Some(self.latest)
     }
 
+    pub fn has_patient(&self, id: &str) -> bool {
+        self.by_id.contains_key(id)
+    }
+
+    pub fn is_dated(&self) -> bool {
+        self.dated == Some(true)
+    }
+
     /// Puts a stamp, which was spelled `text`, on a patient's clock.
     pub fn clock_time(
         &mut self,

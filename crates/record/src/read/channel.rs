@@ -8,6 +8,8 @@ use crate::{
     catalogue::{Conversion, Kind, name_key, same_unit, unit_key},
 };
 
+pub(super) const OPENING_BRACKETS: [char; 3] = ['(', '[', '（'];
+
 /// How an input describes a measurement.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Label<'a> {
@@ -253,7 +255,7 @@ fn in_specimen(
 
 /// Splits `Creatinine (umol/L)` before its brackets.
 pub(super) fn bracketed(name: &str) -> Option<(&str, &str)> {
-    name.strip_suffix([')', ']'])?.rsplit_once(['(', '['])
+    name.strip_suffix([')', ']', '）'])?.rsplit_once(OPENING_BRACKETS)
 }
 
 /// The variable of a name that ends in one of its units, in brackets.

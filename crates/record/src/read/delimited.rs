@@ -17,7 +17,8 @@ pub(super) struct Delimited<'a> {
     terminator: u8,
 }
 
-pub(super) fn read(input: &Input, builder: &mut Builder) -> Result<(), Error> {
+/// `among_others` is whether the file is one of several, which need not all be records.
+pub(super) fn read(input: &Input, among_others: bool, builder: &mut Builder) -> Result<(), Error> {
     let head = input.head(4096)?;
     let terminator = if head.contains(&b'\n') || !head.contains(&b'\r') { b'\n' } else { b'\r' };
     let mut delimiters = DELIMITERS;
@@ -38,6 +39,9 @@ pub(super) fn read(input: &Input, builder: &mut Builder) -> Result<(), Error> {
     }
     let (stem, extension) = input.stem_and_extension();
     match likeliest {
+        Some((_, Some((_, columns)))) if among_others && columns.holds_forecasts() => {
+            Err(input.error(Cause::NotRecords("it is a table of forecasts")))
+        }
         Some((rows, header))
             if extension != "txt"
                 || header.as_ref().is_some_and(|(_, columns)| columns.likeness().0 > 1) =>

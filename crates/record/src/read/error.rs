@@ -34,6 +34,18 @@ pub enum Cause {
          the columns variable and value, or give a mapping"
     )]
     LooksLong { columns: Vec<String> },
+    #[error(
+        "patient {id} is at the same times under two values of \"{column}\", as two records would \
+         be; give each its own id, or name the patient column in a mapping"
+    )]
+    Namesakes { id: String, column: String, columns: Vec<String> },
+    #[error("another file has the same name, and a stay's file name is its patient; rename one")]
+    SameStayName,
+    #[error(
+        "\"{other}\" names tests that are known, and \"{chosen}\" names none; name the variable \
+         column in a mapping"
+    )]
+    TwoVariables { chosen: String, other: String, columns: Vec<String> },
     #[error("two columns are named \"{0}\"")]
     RepeatedColumn(String),
     #[error(
@@ -77,6 +89,8 @@ impl Cause {
         match self {
             Self::MissingColumn { columns, .. }
             | Self::LooksLong { columns }
+            | Self::Namesakes { columns, .. }
+            | Self::TwoVariables { columns, .. }
             | Self::TwoTimes { columns, .. } => columns,
             _ => &[],
         }

@@ -3,6 +3,7 @@
 mod columns;
 mod habits;
 mod layout;
+mod namesakes;
 mod row;
 mod unread;
 
@@ -60,6 +61,9 @@ pub(super) fn read(
 ) -> Result<(), Error> {
     let (header_line, columns) =
         header.ok_or_else(|| Error::new(&builder.file, Cause::NotRecords("it is empty")))?;
+    if columns.physionet && builder.has_patient(stem) {
+        return Err(Error::new(&builder.file, Cause::SameStayName));
+    }
     let layout = Layout::new(rows, header_line, columns, builder)?;
     let table = Table::new(rows, layout, builder.options);
     let columns = &table.layout.columns;
@@ -96,6 +100,10 @@ pub(super) fn read(
         }
         Ok(ControlFlow::Continue(()))
     })?;
+    for spans in table.spans.borrow().iter() {
+        let checked = spans.check(columns, &builder.drafts, builder.is_dated());
+        checked.map_err(|cause| Error::new(&builder.file, cause))?;
+    }
     if let Some(mark) = table.settled_mark.get() {
         let (mark, grouped) =
             if mark == DecimalMark::Comma { ("comma", "3.400") } else { ("point", "3,400") };

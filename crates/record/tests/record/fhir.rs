@@ -150,6 +150,8 @@ fn a_variable_is_its_code_and_specimen_before_its_name() {
         let value = wardcast_record::catalogue::round(event.value.number().unwrap(), 5);
         assert_eq!(format!("{} {value}", event.variable), expected);
     }
+    let vital_sign = json!({"category": [{"coding": [{"code": "vital-signs"}]}]});
+    assert_eq!(facts(&[observation("2708-6", 84.0, "%", vital_sign)]), ["Oxygen saturation 84"]);
     let specimen = json!({"resourceType": "Specimen", "id": "s", "type": {"text": "Venous blood"}});
     let gas = observation("11558-4", 7.3, "", json!({"specimen": {"reference": "Specimen/s"}}));
     assert_eq!(facts(&[gas, specimen]), ["Venous pH 7.3"]);

@@ -1,5 +1,7 @@
 //! Nothing in a table that changes a value's meaning is dropped in silence.
 
+use wardcast_record::read::{self, Input};
+
 use crate::{HEADER, accepted, assert_noted, listing, read_mapped, read_rows, refusal, try_read};
 
 const LONG: &str = "patient,time,variable,value";
@@ -260,6 +262,36 @@ fn a_summary_row_is_no_patient() {
 }
 
 #[test]
+fn one_id_for_two_records_is_asked_about() {
+    for (column, rows) in
+        [("site", "1,A,0,80\n1,B,0,120"), ("stay_id", "1,7,1,80\n1,7,9,85\n1,8,2,120")]
+    {
+        let text = format!("patient,{column},time,HR\n{rows}");
+        assert!(
+            refusal(try_read(&text)).contains(&format!("two values of \"{column}\"")),
+            "{text}"
+        );
+    }
+    assert!(
+        try_read("patient,hospital,time,HR\n1,A,0,80\n1,A,5,80\n1,B,6,120").is_ok(),
+        "a transfer"
+    );
+    let stays =
+        ["a/p1.psv", "b/p1.psv"].map(|name| Input::from_bytes(name, "HR|ICULOS\n80|1".into()));
+    assert!(refusal(read::inputs(&stays, &Default::default())).contains("the same name"));
+}
+
+#[test]
+fn a_panel_is_not_taken_for_its_tests() {
+    let text = "patient,time,Test,Component,Result\na,0,BMP,Potassium,4\na,0,BMP,Sodium,140";
+    assert!(refusal(try_read(text)).contains("\"Component\" names tests that are known"));
+    assert_eq!(
+        accepted(read_mapped(text, "columns.variable = 'Component'")),
+        ["0 Potassium 4", "0 Sodium 140"]
+    );
+}
+
+#[test]
 fn a_long_table_is_not_read_as_a_wide_one() {
     for text in [
         "patient,time,Untersuchung,Wert\na,0,Creatinine,1.1\na,1,Creatinine,1.4",
@@ -308,6 +340,6 @@ fn a_variables_key_maps_that_one_alone() {
 #[test]
 fn ionized_calcium_in_physionet_is_not_total_calcium() {
     let text = "Calcium|ICULOS\n8.6|1\n1.18|2\n4.56|3\n5.8|4\n";
-    let import = wardcast_record::read::bytes("p1.psv", text, &Default::default());
+    let import = read::bytes("p1.psv", text, &Default::default());
     assert_eq!(accepted(import), ["1 Calcium 8.6", "2 Ionized calcium 1.18", "4 Calcium 5.8"]);
 }

@@ -23,10 +23,11 @@ pub fn codings(concept: &Json) -> Vec<&Json> {
 }
 
 /// A coded concept in words.
-pub fn words(concept: &Json) -> &str {
-    concept["text"].as_str().unwrap_or_else(|| {
+pub fn words<'a>(concept: &'a Json) -> &'a str {
+    let filled = |json: &'a Json| json.as_str().filter(|text| !text.trim().is_empty());
+    filled(&concept["text"]).unwrap_or_else(|| {
         let codings = codings(concept);
-        let find = |field| codings.iter().find_map(|coding| coding[field].as_str());
+        let find = |field| codings.iter().find_map(|coding| filled(&coding[field]));
         find("display").or_else(|| find("code")).unwrap_or_default()
     })
 }

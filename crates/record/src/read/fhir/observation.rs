@@ -27,6 +27,11 @@ pub fn add(
 fn add_part(part: &Json, specimen: &str, when: When, builder: &mut Builder) -> Result<(), Problem> {
     let Some(value) = value(part, builder)? else { return Ok(()) };
     let (name, code) = (words(&part["code"]), code(&part["code"])?);
+    // FHIR's profile of vital signs gives pulse oximetry the code of an arterial saturation.
+    let mut categories =
+        list(&part["category"]).iter().flat_map(|concept| list(&concept["coding"]));
+    let is_oximetry = code == "2708-6" && categories.any(|coding| coding["code"] == "vital-signs");
+    let code = if is_oximetry { "59408-5" } else { code };
     if name.is_empty() {
         return Err(Problem::left_out("the Observation does not say what was observed"));
     }

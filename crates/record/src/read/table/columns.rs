@@ -2,7 +2,7 @@
 
 use super::super::{
     Cause, Mapping, Role,
-    channel::{is_birth, named_with_unit},
+    channel::{OPENING_BRACKETS, is_birth, named_with_unit},
     mapping::same_name,
 };
 use crate::{
@@ -87,7 +87,7 @@ pub(in crate::read) struct Columns {
 impl Columns {
     /// Reads `row` as a header, whether or not it is a usable one.
     pub fn new(row: &[&str], mapping: &Mapping) -> Self {
-        let stem = |name: &&str| name_key(name.split(['(', '[']).next().unwrap_or_default());
+        let stem = |name: &&str| name_key(name.split(OPENING_BRACKETS).next().unwrap_or_default());
         let keys: Vec<_> = row.iter().map(stem).collect();
         let ignored: Vec<_> = row.iter().map(|name| mapping.ignores(name)).collect();
         let mut mapped = Roles::default();
@@ -192,6 +192,14 @@ impl Columns {
         let ending = self.keys[column].strip_prefix(&self.keys[variable])?;
         let roles = [Role::Unit, Role::Specimen, Role::Comparator, Role::Status];
         roles.into_iter().find(|&role| headers(role).any(|header| header == ending))
+    }
+
+    /// Whether this is a table of forecasts, with their bands or samples.
+    pub fn holds_forecasts(&self) -> bool {
+        let has = |key: &str| self.keys.iter().any(|known| known == key);
+        let is_samples =
+            self.names.join(",").starts_with("patient,time,variable,value,sample,unit");
+        is_samples || (has("variable") && (has("q05") || has("standarderror")))
     }
 
     /// How much like a header the row is, to choose which one an error should show.

@@ -4,14 +4,14 @@ use std::{collections::HashMap, ops::ControlFlow};
 
 use super::{
     super::{
-        Cause, Error, Role,
+        Cause, Error, Mapping, Role,
         builder::Builder,
         cell,
         channel::{Label, bracketed, looks_like_unit},
         physionet::STAY_COLUMNS,
     },
     Rows,
-    columns::{Columns, Roles},
+    columns::{Columns, Roles, entry_of},
     unread::Watch,
 };
 use crate::{TimeUnit, catalogue, catalogue::Kind};
@@ -68,6 +68,11 @@ impl Layout {
         }
         if !columns.is_long() && looks_long(&columns, &sample) {
             return Err(fail(Cause::LooksLong { columns: columns.names }));
+        }
+        if let Some([chosen, other]) =
+            better_variable_column(&columns, &sample, &builder.options.mapping)
+        {
+            return Err(fail(Cause::TwoVariables { chosen, other, columns: columns.names }));
         }
 
         let (header_line, units) =
@@ -240,6 +245,24 @@ fn looks_long(columns: &Columns, sample: &Sample) -> bool {
         further_rows += usize::from(words.iter().any(differ) && numbers.iter().any(differ));
     }
     !columns.may_be_wide() && further_rows * 4 > sample.len()
+}
+
+/// The headers of the variable column and of another, where only the other names known tests: the
+/// first may name their panel, or the patient.
+fn better_variable_column(
+    columns: &Columns,
+    sample: &Sample,
+    mapping: &Mapping,
+) -> Option<[String; 2]> {
+    let is_open = columns.mapped.get(Role::Variable).is_none() && columns.get(Role::Code).is_none();
+    let names_nothing = |&column: &usize| {
+        share(sample, column, |name| entry_of(name, mapping).is_some()) == 0.0
+            && columns.keys[column] != "variable"
+    };
+    let chosen = columns.get(Role::Variable).filter(|column| is_open && names_nothing(column))?;
+    let mut others = columns.others().filter(|&column| !columns.ignored[column]);
+    let other = others.find(|&column| share(sample, column, names_a_quantity) > 0.3)?;
+    Some([chosen, other].map(|column| columns.names[column].clone()))
 }
 
 fn unbracketed(unit: &str) -> &str {

@@ -20,6 +20,7 @@ use super::{
     Rows,
     habits::{Habits, summary_word},
     layout::{Layout, Measurement},
+    namesakes::Spans,
     unread::{Hint, Reading, question},
 };
 use crate::{
@@ -40,6 +41,7 @@ pub(super) struct Table<'a> {
     habits: OnceCell<Habits>,
     /// By watched column, what its cells hint at.
     hints: RefCell<Vec<HashMap<String, Option<Hint>>>>,
+    pub spans: RefCell<Vec<Spans>>,
     /// The decimal mark that other cells gave to a number in doubt.
     pub settled_mark: Cell<Option<DecimalMark>>,
 }
@@ -61,6 +63,7 @@ impl<'a> Table<'a> {
     pub fn new(rows: &'a dyn Rows, layout: Layout, options: &'a Options) -> Self {
         let hints = RefCell::new(vec![HashMap::new(); layout.watched.len()]);
         Self {
+            spans: RefCell::new(Spans::of(&layout.columns)),
             rows,
             layout,
             options,
@@ -124,6 +127,13 @@ impl<'a> Table<'a> {
             let (time, last_row) =
                 (time.ok_or("the time is missing")?.at, &mut builder.drafts[patient].last_row);
             *last_row = Some(last_row.map_or(time, |last| last.max(time)));
+        }
+
+        for spans in self.spans.borrow_mut().iter_mut() {
+            let cell = Some(at(cells, Some(spans.column))).filter(|cell| !cell::is_missing(cell));
+            if let Some((cell, time)) = cell.zip(time) {
+                spans.note(patient, cell, time.at);
+            }
         }
 
         let mut row = Row { cells, patient, when, hints: self.hints(cells) };
