@@ -36,7 +36,8 @@ impl<'a> Visit<'a> {
     }
 
     fn between(timeline: &'a Timeline, start: Option<f64>, end: f64, at: f64) -> Self {
-        let known = || timeline.indices_known_at(at).map(|index| (index, &timeline.events[index]));
+        let indices = Vec::from_iter(timeline.indices_known_at(at));
+        let known = || indices.iter().map(|&index| (index, &timeline.events[index]));
         let from = start.unwrap_or(f64::NEG_INFINITY);
         let carried = [AGE, SEX, POPULATION].into_iter().filter_map(|name| {
             let last = known().rfind(|(_, event)| event.variable == name && event.time <= from);
