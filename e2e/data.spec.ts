@@ -28,6 +28,7 @@ test("own columns and codes are mapped in the page, and the companion takes that
   for (const [role, column] of Object.entries({ Patient: "Fall", Time: "Abnahme", Variable: "Kurz", Value: "Wert" })) {
     await page.getByLabel(new RegExp(`^${role} column`)).selectOption(column);
   }
+  await saved(page, () => button(page, "Save the mapping").click());
   await button(page, "Read again").click();
   await expect(page.getByText("could be day first or month first")).toBeVisible();
   await page.getByLabel("Dates such as").selectOption("Day first");

@@ -7,7 +7,7 @@ use lesson::{
     Table,
     workspace::{Attempt, Id},
 };
-use protocol::reader::{Ask, Summary};
+use protocol::reader::{Ask, Refusal, Summary};
 use record::read::Rejected;
 use wasm_bindgen_futures::spawn_local;
 
@@ -19,7 +19,11 @@ use crate::{browser, state::page};
 
 pub fn screen() -> impl IntoView {
     let page = page();
-    let name = page.memo(|workspace| workspace.data.reading().map(|reading| reading.name.clone()));
+    // With other data behind the files in front, it would not be plain which of them was closed.
+    let name = page.memo(|workspace| {
+        let reading = workspace.data.reading().filter(|_| workspace.data.fallback().is_none());
+        reading.map(|reading| reading.name.clone())
+    });
     let close = move || page.change(|workspace| workspace.data.close());
     let waiting = page.memo(|workspace| {
         let choices =
@@ -40,7 +44,10 @@ pub fn screen() -> impl IntoView {
         {hint("Tables (CSV, TSV, gzip or xlsx) with patient, time, variable, value and unit, or with a column for each variable; FHIR R4; MEDS Parquet; MIMIC-IV; PhysioNet 2019; or a zip of these. Your own model (.safetensors), a mapping or a lesson (.toml) opens the same way.")}
         {move || waiting.get().map(|text| view! { <p class="notice">{text}{button("Forget", close)}</p> })}
     };
-    let attempt = page.memo(|workspace| workspace.data.attempt().cloned());
+    let attempt = page.memo(|workspace| {
+        let Attempt { reading, refusal } = workspace.data.attempt()?;
+        Some((reading.id, reading.files, refusal.clone()))
+    });
     let dataset =
         page.memo(|workspace| workspace.data.dataset().map(|dataset| dataset.reading().id));
     let read = move |reading| {
@@ -55,25 +62,25 @@ pub fn screen() -> impl IntoView {
         <main class="data">
             <h1>"Your data"</h1>
             {panel("Open", "", opening)}
-            {move || attempt.get().map(|attempt| untrack(|| attempted(attempt)))}
+            {move || attempt.get().map(|(_, files, refusal)| untrack(|| attempted(files, refusal)))}
             {move || dataset.get().and_then(|reading| untrack(|| read(reading)))}
         </main>
     }
 }
 
 /// Files that are being read or were refused, with the way back to the data that is still open.
-fn attempted(Attempt { reading, refusal }: Attempt) -> AnyView {
+fn attempted(files: Id, refusal: Option<Refusal>) -> AnyView {
     let page = page();
     let give_up = move || page.change(|workspace| workspace.data.give_up_attempt());
     let Some(refusal) = refusal else {
         return panel("Reading…", "waiting", button("Cancel", give_up));
     };
     let back = page.peek(|workspace| workspace.data.fallback().cloned()).map(|open| {
-        let manner = if open.files == reading.files { " as it was last read" } else { "" };
+        let manner = if open.files == files { " as it was last read" } else { "" };
         view! { <p class="row">{format!("{} is still open{manner}.", open.name)}{button("Go back to it", give_up)}</p> }
     });
-    let model = Memo::new(move |_| {
-        reading.choices.model.as_ref().map(|it| it.name.clone()).unwrap_or_default()
+    let model = page.memo(|workspace| {
+        workspace.data.choices().model.as_ref().map(|it| it.name.clone()).unwrap_or_default()
     });
     let has_models = move || !page.engine.models.brought().is_empty();
     let body = view! {

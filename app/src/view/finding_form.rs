@@ -93,7 +93,7 @@ pub fn search(stage: usize, editing: RwSignal<Option<Slot>>) -> impl IntoView {
     };
     view! {
         <form class="search" on:submit=submit>
-            <input type="search" node_ref=input aria-label="Add a finding" placeholder="What if… add a finding" autocomplete="off" bind:value=text />
+            <input type="search" node_ref=input aria-label="Add a finding" placeholder=move || if page.mode.get() == Mode::Write { "Add a finding" } else { "What if… add a finding" } autocomplete="off" bind:value=text />
             <div class="suggestions" node_ref=list class:certain=move || found.read().is_certain>
                 {move || found.get().findings.into_iter().take(MAX_SUGGESTIONS).map(suggestion).collect_view()}
                 {otherwise}

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 pub use data::{Attempt, Choices, Data, Dataset, Id, ModelChoice, Outcome, Reading, Results, Run};
 pub use lessons::{OpenCase, OpenLesson};
-use record::Timeline;
+use record::{Event, Timeline};
 
 use crate::{Case, Error, History, Lesson};
 
@@ -161,6 +161,24 @@ impl Workspace {
     /// Changes the case in view. Successive edits of one `gesture` are undone together.
     pub fn edit(&mut self, gesture: Option<&str>, change: impl FnOnce(&mut Case)) {
         self.change_history(|history| history.edit(gesture, |case| change(Arc::make_mut(case))));
+    }
+
+    /// Makes `events` the end of the case, after the stage in view. That drops the later stages, so
+    /// it is a what-if even while the case is being written.
+    pub fn follow(&mut self, events: Vec<Event>) {
+        if self.mode() == Mode::Write {
+            self.set_mode(Mode::Explore);
+            self.change_history(History::reset);
+        }
+        let stage = self.stage();
+        self.edit(None, |case| {
+            let (at, end) = (case.origin, events.last().map(|event| event.time));
+            case.stages.truncate(stage + 1);
+            let findings = &mut case.stages[stage].findings;
+            findings.retain(|event| at.is_none_or(|at| event.known <= at));
+            findings.extend(events);
+            case.origin = at.and(end);
+        });
     }
 
     pub fn stage(&self) -> usize {

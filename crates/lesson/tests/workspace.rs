@@ -68,12 +68,22 @@ fn a_what_if_is_never_saved_into_the_lesson_nor_given_its_answer() {
 }
 
 #[test]
+fn following_the_tree_while_writing_drops_no_written_stage() {
+    let mut workspace = shipped();
+    workspace.write_case(workspace.standalone());
+    let before = workspace.save_lesson().unwrap();
+    workspace.follow(vec![pulse(90.0)]);
+    assert_eq!((workspace.case().stages.len(), workspace.mode()), (1, Mode::Explore));
+    assert_eq!(workspace.save_lesson().unwrap(), before);
+}
+
+#[test]
 fn a_presentation_tells_the_answer_only_at_the_written_end() {
     let mut workspace = shipped();
     workspace.set_mode(Mode::Present);
     workspace.show_stage(2);
     workspace.forward();
-    workspace.edit(None, |case| case.stages.truncate(3));
+    workspace.follow(vec![pulse(90.0)]);
     assert!(workspace.is_revealed() && workspace.is_last_stage() && !workspace.is_answer_due());
 
     workspace.change_history(History::undo);

@@ -120,15 +120,7 @@ fn follow(page: Page, path: &Continuation, depth: usize) -> Result<(), String> {
     for step in path.events.iter().take(depth) {
         events.extend(record::read::finding(step.time, &step.variable, &step.value, &step.unit)?);
     }
-    let (stage, at) = (page.stage.get(), page.moment());
-    let end = events.last().map(|event| event.time);
-    page.edit(|case| {
-        case.stages.truncate(stage + 1);
-        let findings = &mut case.stages[stage].findings;
-        findings.retain(|event| at.is_none_or(|at| event.known <= at));
-        findings.extend(events);
-        case.origin = at.and(end);
-    });
+    page.change(|workspace| workspace.follow(events));
     Ok(())
 }
 
