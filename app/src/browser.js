@@ -109,8 +109,8 @@ export function scrollWithin(element, container) {
   const frame = element.closest(container);
   if (!frame) return;
   if (element.matches("li:first-child")) return frame.scrollTo(0, 0);
-  const [own, outer] = [element.getBoundingClientRect(), frame.getBoundingClientRect()];
-  frame.scrollBy(0, Math.min(own.bottom - outer.bottom + 8, own.top - outer.top - 64));
+  const [inner, outer] = [element.getBoundingClientRect(), frame.getBoundingClientRect()];
+  frame.scrollBy(0, Math.min(inner.bottom - outer.bottom + 8, inner.top - outer.top - 64));
 }
 
 export function copyText(text) {

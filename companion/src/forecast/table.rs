@@ -97,15 +97,16 @@ fn chances<'a>(
     series: &Series,
     conversion: Conversion,
 ) -> Vec<(&'a str, Option<Chance>)> {
-    let own = thresholds
+    let asked = thresholds
         .iter()
         .filter(|threshold| forecast::same_variable(&threshold.variable, &series.variable));
-    let own = own.map(|threshold| (threshold.text.as_str(), threshold.range(series, conversion)));
+    let asked =
+        asked.map(|threshold| (threshold.text.as_str(), threshold.range(series, conversion)));
     let ranges = series
         .reference
         .map(|range| ("outside the reference range", Some(range)))
         .into_iter()
-        .chain(own);
+        .chain(asked);
     let crossings = ranges
         .map(|(event, range)| (event, range.and_then(|range| series.chance_of_leaving(range))));
     crossings

@@ -7,8 +7,8 @@ use record::{
 
 /// How to show a variable whose values are in `unit`, with `decimals` if the catalogue lacks it.
 pub fn shown<'a>(variable: &str, unit: &'a str, decimals: u8, system: System) -> Shown<'a> {
-    let own = Shown { unit, decimals, conversion: Conversion::NONE };
-    catalogue().get(variable).map_or(own, |entry| entry.shown(system))
+    let as_given = Shown { unit, decimals, conversion: Conversion::NONE };
+    catalogue().get(variable).map_or(as_given, |entry| entry.shown(system))
 }
 
 /// A unit with its proper signs.

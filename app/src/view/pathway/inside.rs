@@ -55,6 +55,6 @@ fn attention(reading: Reading) -> impl IntoView {
 fn chosen<T>(items: &[T], number: Option<usize>) -> impl Iterator<Item = &T> {
     (1..)
         .zip(items)
-        .filter(move |(own, _)| number.is_none_or(|number| number == *own))
+        .filter(move |(place, _)| number.is_none_or(|number| number == *place))
         .map(|(_, item)| item)
 }
