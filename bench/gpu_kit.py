@@ -114,6 +114,7 @@ def train(machine: Machine, model: str, device: str, out: Path) -> dict[str, obj
         start, folder = time.monotonic(), machine.scratch / "run"
         shutil.rmtree(folder, ignore_errors=True)
         options = ["--task", model, "--device", device, "--steps", steps, "--output", folder]
+        options.append("--shipped")
         minutes = max(machine.left() - 20, 0) / 60
         losses = machine.call(machine.binary, "train", data, *options, "--minutes", minutes)
         return time.monotonic() - start, losses

@@ -13,6 +13,8 @@ from common import parser, run
 from transformers import GPT2Config, GPT2LMHeadModel
 
 TASK = Path(__file__).parents[2] / "crates/pathway/tasks/prism.toml"
+# As in the token files, which the peer reads.
+PAPERS_VOCABULARY = "[vocabulary]\nleast_patients = 1\nwhole_corpus = true\n"
 LENGTH, BATCH, EPOCHS, PAD, UNKNOWN = 512, 8, 5, 0, 1
 
 
@@ -63,7 +65,8 @@ def main() -> None:
     args = options.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         task, rows, tokens, ours = (Path(folder, it) for it in ("task.toml", "csv", "txt", "run"))
-        task.write_text(re.sub(r"(?ms)^\[cohort\.first\].*?(?=^\[visit\])", "", TASK.read_text()))
+        text = re.sub(r"(?ms)^\[cohort\.first\].*?(?=^\[visit\])", "", TASK.read_text())
+        task.write_text(text.replace("[vocabulary]\n", PAPERS_VOCABULARY))
         run(args.wardcast, "prism", "extract", args.data, "--task", task, "--output", rows)
         run(args.wardcast, "prism", "tokenize", rows, "--output", tokens)
         training = ["--task", task, "--seed", args.seed, "--device", "cpu", "--output", ours]

@@ -30,7 +30,7 @@ pub struct Args {
     #[arg(long)]
     pub json: bool,
     /// How many continuations or trajectories to sample
-    #[arg(long)]
+    #[arg(long, value_parser = clap::value_parser!(u32).range(..=pathway::MOST_SAMPLES))]
     pub samples: Option<u32>,
     #[arg(long, default_value_t = 0)]
     pub seed: u64,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use bundle::{Bundle, Patients, Precision};
 
-use crate::{models, output};
+use crate::{models, output, provenance};
 
 #[derive(clap::Args, Debug)]
 #[command(after_help = "Example: wardcast export runs/icu --output icu.safetensors")]
@@ -51,10 +51,20 @@ pub fn run(args: &Args) -> Result<()> {
     } else {
         model = models::whole(model, args.base.as_deref())?;
     }
-    write(&decoder::weights::export(&model, precision)?, &args.output)
+    let is_shipped = models::SHIPPED.iter().any(|(name, _)| *name == args.model);
+    if !is_shipped && provenance::is_unchecked(&model.header) {
+        eprintln!(
+            "An earlier release trained this model, so its bins may be single patients' values, and \
+             its data was not checked to be simulated. Train it again before you share it."
+        );
+        provenance::withdraw_claim(&mut model.header.card);
+        provenance::rename(&mut model.header.card);
+    }
+    write(decoder::weights::export(&model, precision)?, &args.output)
 }
 
-pub fn write(bundle: &Bundle, path: &Path) -> Result<()> {
+pub fn write(mut bundle: Bundle, path: &Path) -> Result<()> {
+    text::forget_base_folder(&mut bundle.header);
     let bytes = bundle.to_bytes()?;
     output::write(Some(path), |out| Ok(out.write_all(&bytes)?))?;
     eprintln!("Wrote {} ({:.1} MB)", path.display(), bytes.len() as f64 / 1e6);

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use rayon::prelude::*;
 use record::Timeline;
-use simulate::{alzheimers, chest_pain, lung_cancer};
+use simulate::{Simulator, chest_pain};
 
-use crate::output;
+use crate::{memory, output, provenance};
 
 #[derive(clap::Args, Debug)]
 #[command(after_help = "Example: wardcast simulate chest-pain --patients 500 --output visits.csv")]
@@ -64,15 +64,20 @@ pub fn run(args: &Args) -> Result<()> {
     };
     if layout == Layout::MimicIv {
         let Some(folder) = &args.output else { bail!("--layout mimic-iv needs --output FOLDER") };
-        let fill =
-            |folder: &Path| Ok(simulate::mimic::write(folder, seed, patients.into(), population)?);
+        let fill = |folder: &Path| {
+            simulate::mimic::write(folder, seed, patients.into(), population)?;
+            provenance::seal(folder)
+        };
         return output::new_folder(folder, fill);
     }
-    let patient = |number: u64| match cohort {
-        Cohort::ChestPain => chest_pain::visit(seed, number, population).timeline,
-        Cohort::LungCancer => lung_cancer::patient(seed, number),
-        Cohort::Alzheimers => alzheimers::patient(seed, number),
+    let simulator = match cohort {
+        Cohort::ChestPain => Simulator::ChestPain(population),
+        Cohort::LungCancer => Simulator::LungCancer,
+        Cohort::Alzheimers => Simulator::Alzheimers,
     };
+    let patient = |number: u64| simulator.patient(seed, number);
+    let bytes = size_of_val(&patient(0).events[..]) as f64 * f64::from(patients);
+    memory::require(bytes, "simulate fewer patients")?;
     let timelines: Vec<Timeline> = (0..patients.into()).into_par_iter().map(patient).collect();
     output::write(args.output.as_deref(), |out| Ok(record::write_events(&timelines, out)?))
 }

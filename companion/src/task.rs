@@ -10,6 +10,7 @@ pub struct TaskFile {
     pub name: String,
     pub kind: Kind,
     pub text: String,
+    pub is_shipped: bool,
 }
 
 pub fn open(task: &str) -> Result<TaskFile> {
@@ -18,7 +19,8 @@ pub fn open(task: &str) -> Result<TaskFile> {
         kind: Kind,
     }
     let shipped = || forecast::TASKS.iter().chain(pathway::TASKS);
-    let text = match shipped().find(|(name, _)| *name == task) {
+    let found = shipped().find(|(name, _)| *name == task);
+    let text = match found {
         Some((_, text)) => (*text).to_owned(),
         None => std::fs::read_to_string(task).with_context(|| {
             let names: Vec<&str> = shipped().map(|(name, _)| *name).collect();
@@ -26,5 +28,5 @@ pub fn open(task: &str) -> Result<TaskFile> {
         })?,
     };
     let Head { kind } = toml::from_str(&text).with_context(|| task.to_owned())?;
-    Ok(TaskFile { name: task.to_owned(), kind, text })
+    Ok(TaskFile { name: task.to_owned(), kind, text, is_shipped: found.is_some() })
 }

@@ -1,17 +1,19 @@
 //! `wardcast train` and `wardcast finetune`.
 
+use std::fs::{self, File, TryLockError};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
-use bundle::{Bundle, Kind};
-use decoder::{Curriculum, Device, Recipe};
-use train::{Job, Progress, Validation};
+use anyhow::{Context, Result, bail, ensure};
+use bundle::{Bundle, Card, Header, Kind};
+use decoder::{Config, Curriculum, Device, Recipe};
+use record::screen::Suspect;
+use train::{Job, Memory, Progress, Validation};
 
 use crate::device::DeviceArgs;
 use crate::inspect::DataArgs;
-use crate::{forecast, llm, models, output, pathway, pretrained, task};
+use crate::{forecast, llm, memory, models, output, pathway, pretrained, provenance, task};
 
 #[derive(clap::Args, Debug)]
 #[command(after_help = "Example: wardcast train physionet-2019/ --task icu\n\n\
@@ -56,6 +58,8 @@ pub struct Args {
     minutes: Option<f64>,
     #[command(flatten)]
     device: DeviceArgs,
+    #[command(flatten)]
+    provenance: provenance::Args,
 }
 
 /// What each kind of model needs to start a run.
@@ -109,7 +113,22 @@ impl<'a> Session<'a> {
         Recipe { steps, seed, ..own.clone() }
     }
 
-    /// The run's folder, for a model of this name.
+    /// Refuses a task that cannot fit in memory. `config` is its decoder, unless it adapts another.
+    pub fn check_size(&self, config: Config, batch: usize) -> Result<()> {
+        let config = self.from.as_ref().map_or(Ok(config), |from| Config::of(&from.header))?;
+        memory::require_task(&config, batch, &self.device).with_context(|| self.task.name.clone())
+    }
+
+    /// Makes the task's card true of this run.
+    pub fn describe(&self, card: &mut Card, simulated: bool) {
+        let shipped = self.args.provenance.shipped;
+        provenance::describe(card, simulated, shipped || !self.task.is_shipped);
+        if !shipped {
+            provenance::rename(card);
+        }
+    }
+
+    /// The run's folder, for a task of this name.
     pub fn folder(&self, name: &str) -> PathBuf {
         let name = name.replace(|c: char| !c.is_alphanumeric(), "-");
         self.args.output.clone().unwrap_or_else(|| Path::new("runs").join(name))
@@ -118,11 +137,11 @@ impl<'a> Session<'a> {
     /// Trains a whole model in the run's folder, and prints the table of losses.
     pub fn fit(
         &self,
+        folder: &Path,
         start: &Bundle,
         recipe: &Recipe,
         curriculum: &dyn Curriculum,
     ) -> Result<Progress> {
-        let folder = &self.folder(&start.header.card.name);
         let job = Job { start, base: None, recipe, curriculum, folder, recompute: false };
         let progress = self.work(job)?;
         conclude(job, &progress)?;
@@ -131,6 +150,10 @@ impl<'a> Session<'a> {
 
     /// Trains with progress on standard error, until the job ends or the time is up.
     pub fn work(&self, job: Job) -> Result<Progress> {
+        if matches!(self.device, Device::Cpu) {
+            memory::require(Memory::of(&job, &self.device)?.total(), memory::SMALLER_TASK)?;
+        }
+        let _lock = lock(job.folder)?;
         let (recipe, sizes) = (job.recipe, job.start.weights.values().map(|weight| weight.shape()));
         let millions = sizes.map(|[rows, columns]| rows * columns).sum::<usize>() as f64 / 1e6;
         eprintln!(
@@ -176,6 +199,44 @@ impl<'a> Session<'a> {
         let progress = train::run(job, &self.device, &mut watch);
         bar.finish_and_clear();
         Ok(progress?)
+    }
+}
+
+/// Keeps other runs out of a folder until the file is dropped or the process ends, however it does.
+fn lock(folder: &Path) -> Result<File> {
+    let path = folder.join(".lock");
+    let cannot = || format!("cannot lock {}", path.display());
+    fs::create_dir_all(folder).with_context(cannot)?;
+    let file =
+        File::options().create(true).append(true).read(true).open(&path).with_context(cannot)?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => bail!(
+            "another run is training in {}: wait for it, or name another folder",
+            folder.display()
+        ),
+        Err(TryLockError::Error(cause)) => Err(cause).with_context(cannot),
+    }
+}
+
+/// The header of the run in this folder, if an earlier release began it. The trainer reports a
+/// checkpoint that cannot be read.
+pub fn begun_earlier(folder: &Path, kind: Kind) -> Option<Header> {
+    let header = Bundle::from_bytes(&fs::read(folder.join(train::LAST)).ok()?).ok()?.header;
+    (header.kind == kind && provenance::is_unchecked(&header)).then_some(header)
+}
+
+/// Says which variables were left out of training. `remedy` is how a task names one as an input.
+pub fn report_left_out(suspects: &[Suspect], remedy: &str) {
+    let mut suspects = Vec::from_iter(suspects);
+    suspects.sort_by_key(|suspect| suspect.reason);
+    for alike in suspects.chunk_by(|a, b| a.reason == b.reason) {
+        let names: Vec<&str> = alike.iter().map(|suspect| suspect.variable.as_str()).collect();
+        eprintln!(
+            "Left out of training, since {}: {}. To learn from one, {remedy}.",
+            alike[0].reason,
+            names.join(", ")
+        );
     }
 }
 

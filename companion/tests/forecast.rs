@@ -1,6 +1,12 @@
 //! The forecasting commands, as scripts use them.
 
+#[path = "forecast/claims.rs"]
+mod claims;
 mod common;
+#[path = "forecast/extremes.rs"]
+mod extremes;
+#[path = "forecast/runs.rs"]
+mod runs;
 
 use std::process::Stdio;
 
@@ -245,8 +251,8 @@ fn a_killed_run_resumes_and_its_model_beats_copy_forward() {
         method.unwrap()["scaled_mae"].as_f64().unwrap()
     };
     assert!(
-        score("lung-cancer") < score("copy forward")
-            && (score("lung-cancer") - score("<own>.csv")).abs() < 1e-3,
+        score("lung-cancer-custom") < score("copy forward")
+            && (score("lung-cancer-custom") - score("<own>.csv")).abs() < 1e-3,
         "{report}"
     );
     let page = scratch.read("report/report.html");

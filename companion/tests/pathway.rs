@@ -1,5 +1,7 @@
 //! The pathway commands, run as a user runs them.
 
+#[path = "pathway/claims.rs"]
+mod claims;
 mod common;
 
 use std::{collections::HashMap, fs, path::Path};
@@ -131,6 +133,8 @@ fn a_task_on_other_data_trains_evaluates_and_adapts() {
 fn the_papers_pipeline_runs_from_mimic_tables_to_a_bundle() {
     let preset = pathway::TASKS.iter().find(|(name, _)| *name == "prism").unwrap().1;
     let small = preset.replace("layers = 6", "layers = 1").replace("width = 256", "width = 32");
+    let small =
+        small.replace("[vocabulary]", "[vocabulary]\nleast_patients = 1\nwhole_corpus = true");
     let scenarios = include_str!("../../crates/pathway/tasks/prism-scenarios.csv");
     let desk = desk(&[("small.toml", &small), ("scenarios.csv", scenarios)]);
     desk.ok("simulate --patients 600 --population enriched --layout mimic-iv --output hosp");

@@ -72,3 +72,40 @@ fn a_text_forecaster_in_int4() {
         "{forecast}"
     );
 }
+
+#[test]
+fn models_of_a_variable_that_the_catalogue_has_since_gained() {
+    let scratch = with(&["forecaster-v2.safetensors", "pathway-v2.safetensors"]);
+    let rows = "patient,time,variable,value,unit\na,0,Age,70,\na,0,Hemoglobin A1c,64,mmol/mol\n";
+    scratch.write("in.csv", &format!("{rows}a,0,Sex,male,\n"));
+    let table = scratch.ok("forecast in.csv --model forecaster-v2.safetensors");
+    let first: Vec<&str> = table.lines().nth(1).unwrap().split(',').collect();
+    for (cell, expected) in first[3..8].iter().zip([62.6, 56.0, 60.0, 65.0, 70.0]) {
+        assert!((cell.parse::<f64>().unwrap() - expected).abs() < 0.15, "{table}");
+    }
+    let next = scratch.ok("next in.csv --model pathway-v2.safetensors --json");
+    let first = &serde_json::from_str::<Value>(&next).unwrap()["next"][0];
+    assert_eq!(first["label"], "Hemoglobin A1c 62 to 66 mmol/mol");
+    assert!((first["probability"].as_f64().unwrap() - 0.109_12).abs() < 1e-4, "{first}");
+}
+
+#[test]
+fn a_paused_pathway_run_carries_on_with_its_own_bins() {
+    let scratch = with(&["run-v1", "pathway-run-v2"]);
+    let train =
+        "train run-v1/in.csv --task pathway-run-v2/task.toml --output pathway-run-v2 --device cpu";
+    assert!(scratch.refusal(&format!("{train} --seed 1")).contains("other data or settings"));
+    assert!(scratch.ok(train).contains("\n3,3.47"));
+}
+
+#[test]
+fn a_card_that_was_taken_on_trust_is_not_exported_as_simulated() {
+    let scratch = with(&["forecaster-v1.safetensors"]);
+    let (_, _, said) = scratch.run("export forecaster-v1.safetensors --output again.safetensors");
+    let card = scratch.header("again.safetensors").card;
+    assert!(said.contains("Train it again") && said.contains("can carry patient data"), "{said}");
+    assert_eq!(
+        (card.name.as_str(), card.learned_from),
+        ("alzheimers-custom", bundle::Patients::Unstated)
+    );
+}

@@ -109,3 +109,75 @@ fn examples_go_out_and_a_peft_adapter_comes_back() {
     let (tuned, untuned) = (forecast("peft"), forecast("mistral"));
     assert!(tuned.lines().count() == 5 && tuned != untuned, "{tuned}");
 }
+
+#[test]
+fn an_exported_model_names_no_folder() {
+    let scratch = scratch();
+    scratch.ok(&format!(
+        "{FINETUNE} --from mistral --teacher alzheimers --lora-rank 2 --steps 1 --output run"
+    ));
+    scratch.ok(&format!("{FINETUNE} --from mistral --teacher alzheimers --steps 1 --examples out"));
+    let folder = scratch.path("").file_name().unwrap().to_string_lossy().into_owned();
+    for (number, command) in
+        ["export run", "export run --adapter", "import mistral --examples out"].iter().enumerate()
+    {
+        scratch.ok(&format!("{command} --output {number}.safetensors"));
+        let task = scratch.header(&format!("{number}.safetensors")).task;
+        assert!(task["base"]["source"] == "mistral" && !task.to_string().contains(&folder));
+    }
+}
+
+#[test]
+fn an_adapter_whose_start_changed_its_base_is_refused() {
+    let scratch = scratch();
+    scratch.ok(&format!("{FINETUNE} --from mistral --teacher alzheimers --steps 1 --examples out"));
+    let mut settings: Value =
+        serde_json::from_str(&scratch.read("peft/adapter_config.json")).unwrap();
+    settings["base_model_name_or_path"] = "mistral".into();
+    for start in ["pissa", "pissa_niter_16", "olora", "corda", "loftq", "newer", "gaussian"] {
+        settings["init_lora_weights"] = start.into();
+        scratch.write("peft/adapter_config.json", &settings.to_string());
+        let (code, _, said) = scratch.run("import peft --examples out --output back.safetensors");
+        assert_eq!(
+            (code == 0, said.contains(start)),
+            (start == "gaussian", start != "gaussian"),
+            "{said}"
+        );
+    }
+}
+
+#[test]
+fn a_batch_that_cannot_fit_in_memory_is_refused() {
+    let scratch = scratch();
+    scratch.write("task.toml", &format!("{}batch = 1000000000\n", scratch.read("task.toml")));
+    assert!(scratch.refusal(&format!("{FINETUNE} --from llama")).contains("GB of memory"));
+}
+
+#[test]
+fn the_band_of_a_seldom_measured_lab_covers_between_its_measurements() {
+    let scratch = scratch();
+    // Magnesium every nine hours or so, each value unrelated to the last.
+    let mut rows = "patient,time,variable,value\n".to_owned();
+    for (patient, draw) in (0..600).flat_map(|patient| (0..4).map(move |draw| (patient, draw))) {
+        let [late, level] = [0, 1].map(|part| decoder::key(decoder::key(patient, draw), part) % 9);
+        rows +=
+            &format!("p{patient},{},Magnesium,{:.1}\n", 9 * draw + late, 1.6 + level as f64 / 10.0);
+    }
+    scratch.write("in.csv", &rows);
+    let task = "format = 1\nkind = 'forecast'\ncard = { name = 'mg' }\ntargets = ['Magnesium']\n\
+        time_unit = 'hours'\nstep = 1\nhistory = 9\nhorizon = 9\norigin = { time = 17 }\n\
+        recipe = { steps = 1 }\ntext = { lora_rank = 0, steps = 150, learning_rate = 0.02 }";
+    scratch.write("task.toml", task);
+    scratch.ok(&format!("{FINETUNE} --from llama --output run"));
+    let report: Value =
+        serde_json::from_str(&scratch.ok("evaluate in.csv --model run --quick --json")).unwrap();
+    let coverage = report["variables"][0]["coverage_90"].as_f64().unwrap();
+    assert!(coverage > 0.8, "{coverage}");
+
+    scratch.write("one.csv", "patient,time,variable,value\na,0,Magnesium,2.0\n");
+    let forecast: Value =
+        serde_json::from_str(&scratch.ok("forecast one.csv --model run --json")).unwrap();
+    let [low, high] =
+        ["q05", "q95"].map(|end| forecast["series"][0]["bands"][1][end].as_f64().unwrap());
+    assert!(low < 1.8 && high > 2.2, "{low} to {high}");
+}

@@ -6,11 +6,11 @@ use anyhow::{Result, ensure};
 use appraise::Study;
 use bundle::Kind;
 use decoder::Device;
-use forecast::{Forecaster, Schema};
+use forecast::{Channel, Forecaster, Schema};
 use record::Split;
 
 use crate::inspect::DataArgs;
-use crate::{export, models};
+use crate::{export, models, provenance};
 
 #[derive(clap::Args, Debug)]
 #[command(
@@ -25,23 +25,28 @@ pub struct Args {
     /// The bundle to write
     #[arg(long, value_name = "FILE")]
     output: PathBuf,
+    #[command(flatten)]
+    provenance: provenance::Args,
 }
 
 pub fn run(args: &Args) -> Result<()> {
     let mut bundle = models::stored(&args.model)?;
     ensure!(bundle.header.kind == Kind::Forecast, "{} is not a compact forecaster", args.model);
     let mut schema = Schema::of(&bundle.header, Kind::Forecast)?;
-    schema.channels.iter_mut().for_each(|channel| channel.widening = None);
+    schema.channels.iter_mut().for_each(Channel::drop_calibration);
     bundle.header.task = serde_json::to_value(&schema)?;
     let model = Forecaster::load(&bundle, &Device::Cpu)?;
     let study = Study::plain(&schema.task, &model, Split::Validation);
-    let sets = study.divide(super::followed(&args.data, &schema.task)?)?;
-    let mut calibrated = appraise::calibrate(&study, &sets)?;
-    let widened = calibrated
-        .channels
-        .iter()
-        .filter_map(|own| Some(format!("{} {:.2}", own.variable, own.widening?)));
-    let widened: Vec<String> = widened.collect();
+    let import = super::load(&args.data, &schema.task)?;
+    if !provenance::is_simulated(&args.data.data, &import.cohort.timelines)? {
+        provenance::withdraw_claim(&mut bundle.header.card);
+    }
+    if !args.provenance.shipped {
+        provenance::rename(&mut bundle.header.card);
+    }
+    let sets = study.divide(super::followed(import))?;
+    let calibrated = appraise::calibrate(&study, &sets)?;
+    let widened = listed(&calibrated, |channel| channel.widening);
     ensure!(
         !widened.is_empty(),
         "too few validation patients have a target measured after an origin"
@@ -49,12 +54,20 @@ pub fn run(args: &Args) -> Result<()> {
     eprintln!(
         "On {} validation patients, the bands are widened by: {}",
         sets.scored.len(),
-        widened.join(", ")
+        widened
     );
     bundle.header.task = serde_json::to_value(&calibrated)?;
-    calibrated.correlations =
-        appraise::dependence(&Forecaster::load(&bundle, &Device::Cpu)?, &sets)?;
+    let model = Forecaster::load(&bundle, &Device::Cpu)?;
+    let mut calibrated = appraise::persist(&Study { model: &model, ..study }, &sets)?;
+    eprintln!("The samples' persistence: {}", listed(&calibrated, |channel| channel.persistence));
+    calibrated.correlations = appraise::dependence(&model, &sets)?;
     eprintln!("Pairs of targets whose correlation was fitted: {}", calibrated.correlations.len());
     bundle.header.task = serde_json::to_value(calibrated)?;
-    export::write(&bundle, &args.output)
+    export::write(bundle, &args.output)
+}
+
+/// Each variable that has a `figure`, with it.
+fn listed(schema: &Schema, figure: fn(&Channel) -> Option<f64>) -> String {
+    let entry = |channel: &Channel| Some(format!("{} {:.2}", channel.variable, figure(channel)?));
+    Vec::from_iter(schema.channels.iter().filter_map(entry)).join(", ")
 }

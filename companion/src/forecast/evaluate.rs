@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use appraise::{Report, Sets, Study};
+use appraise::{Chances, Reliability, Report, Sets, Study};
 use bundle::{Bundle, Kind};
 use clap::ValueEnum;
 use forecast::Forecaster;
@@ -41,6 +41,8 @@ pub struct EvaluateArgs {
 pub enum Check {
     /// Whether forecasts keep the correlations between variables
     Correlations,
+    /// Whether the chances of crossing a threshold come true
+    Chances,
     /// A text forecaster's base model, before it was fine-tuned
     Untuned,
     /// A text forecaster with 5 and with 25 slips of the keyboard in each prompt
@@ -51,8 +53,12 @@ pub enum Check {
 
 pub fn evaluate(args: &crate::evaluate::Args, bundle: &Bundle) -> Result<()> {
     let (own, device) = (&args.forecast, args.device.open()?);
+    ensure!(
+        args.samples.is_none_or(|samples| samples <= forecast::MOST_SAMPLES),
+        forecast::Error::Samples(forecast::MOST_SAMPLES)
+    );
     let is_text = bundle.header.kind == Kind::TextForecast;
-    let applies = |check: &Check| is_text || *check == Check::Correlations;
+    let applies = |check: &Check| is_text || matches!(check, Check::Correlations | Check::Chances);
     ensure!(own.checks.iter().all(applies), "only a text forecaster takes those --checks");
     let wanted =
         if own.checks.is_empty() && !own.quick { Check::value_variants() } else { &own.checks };
@@ -91,8 +97,9 @@ pub fn evaluate(args: &crate::evaluate::Args, bundle: &Bundle) -> Result<()> {
         seed: args.seed,
         quick: own.quick,
         correlations: wanted.contains(&Check::Correlations),
+        chances: wanted.contains(&Check::Chances),
     };
-    let sets = study.divide(super::followed(&args.data, &task)?)?;
+    let sets = study.divide(super::followed(super::load(&args.data, &task)?))?;
     models::announce(model.card());
     let mut report = study.run(&sets, &|stage| eprintln!("Scoring {stage}"))?;
     if let Some(assistant) = assistant.filter(|_| wanted.contains(&Check::Chat)) {
@@ -140,15 +147,10 @@ fn summarise(out: &mut dyn Write, report: &Report) -> Result<()> {
     )?;
     report.variables.iter().try_for_each(|variable| write!(out, "  {:>6}", variable.name))?;
     for (index, method) in report.methods.iter().enumerate() {
-        let ([low, high], p) = (
-            method.interval,
-            if index == 0 { String::new() } else { format!("{:.3}", method.p_value) },
-        );
-        write!(
-            out,
-            "\n{:width$}  {:.4}  {low:.3} to {high:.3} {p:>5}",
-            method.name, method.scaled_mae
-        )?;
+        let interval = method.interval.map(|[low, high]| format!("{low:.3} to {high:.3}"));
+        let p = method.p_value.filter(|_| index > 0).map(|p| format!("{p:.3}"));
+        let [interval, p] = [interval, p].map(Option::unwrap_or_default);
+        write!(out, "\n{:width$}  {:.4}  {interval:14} {p:>5}", method.name, method.scaled_mae)?;
         for variable in &report.variables {
             write!(
                 out,
@@ -158,7 +160,7 @@ fn summarise(out: &mut dyn Write, report: &Report) -> Result<()> {
             )?;
         }
     }
-    writeln!(out, "\n")?;
+    writeln!(out, "\n\n{}", super::report::caveats(report))?;
     for variable in &report.variables {
         let [half, most] = [variable.calibration.coverage_50, variable.calibration.coverage_90]
             .map(|share| 100.0 * share);
@@ -170,6 +172,13 @@ fn summarise(out: &mut dyn Write, report: &Report) -> Result<()> {
             "Correlations are kept with R2 {:.3} by the medians and {:.3} by the samples; chance allows about {:.3}",
             kept.r2_of_medians, kept.r2_of_samples, kept.r2_ceiling
         )?;
+    }
+    if let Some(Chances { all, variables }) = &report.chances {
+        let fifths = all.fifths.map(super::report::fifth).join(", ");
+        writeln!(out, "Chances of crossing a threshold by fifths, and what happened: {fifths}")?;
+        let gap = |one: &Reliability| format!("{} {:.1}", one.name, 100.0 * one.largest_gap());
+        let gaps = Vec::from_iter([all].into_iter().chain(variables).map(gap));
+        writeln!(out, "The largest gap in a fifth, in points: {}", gaps.join(", "))?;
     }
     Ok(report.chat.iter().try_for_each(|chat| writeln!(out, "{chat}"))?)
 }

@@ -9,6 +9,7 @@ mod table;
 mod threshold;
 
 use anyhow::{Context, Result};
+use bundle::Kind;
 use forecast::Task;
 use record::read::Import;
 use record::{Event, Timeline, Value, catalogue};
@@ -16,15 +17,31 @@ use record::{Event, Timeline, Value, catalogue};
 pub use self::evaluate::{Check, EvaluateArgs, evaluate};
 pub use self::predict::{Args, run};
 use crate::inspect::DataArgs;
+use crate::provenance;
 use crate::task::TaskFile;
-use crate::training::Session;
+use crate::training::{Session, begun_earlier, report_left_out};
+
+pub const AS_INPUT: &str = "list it under `inputs` in the task";
 
 pub fn train(session: &Session) -> Result<()> {
     let mut task = parse(&session.task)?;
     task.recipe = session.recipe(&task.recipe);
-    let (recipe, cohort) = (task.recipe.clone(), load(&session.args.data, &task)?.cohort);
-    let (start, lessons) = forecast::prepare(task, cohort.timelines, session.from.as_ref())?;
-    session.fit(&start, &recipe, &lessons).map(drop)
+    session.check_size(task.least_decoder(), task.recipe.batch)?;
+    let (recipe, folder) = (task.recipe.clone(), session.folder(&task.card.name));
+    let timelines = training_data(session, &mut task)?;
+    let begun = begun_earlier(&folder, Kind::Forecast);
+    let (start, lessons) =
+        forecast::prepare(task, timelines, session.from.as_ref(), begun.as_ref())?;
+    report_left_out(&lessons.schema().left_out, AS_INPUT);
+    session.fit(&folder, &start, &recipe, &lessons).map(drop)
+}
+
+/// Reads a run's patients, and makes the task's card true of them.
+pub fn training_data(session: &Session, task: &mut Task) -> Result<Vec<Timeline>> {
+    let data = &session.args.data;
+    let timelines = load(data, task)?.cohort.timelines;
+    session.describe(&mut task.card, provenance::is_simulated(&data.data, &timelines)?);
+    Ok(timelines)
 }
 
 pub fn parse(file: &TaskFile) -> Result<Task> {
@@ -40,11 +57,10 @@ pub fn load(data: &DataArgs, task: &Task) -> Result<Import> {
 }
 
 /// The patients to score. Rows with a time and no values still show how long one was followed.
-fn followed(data: &DataArgs, task: &Task) -> Result<Vec<Timeline>> {
-    let Import { mut cohort, report } = load(data, task)?;
+fn followed(Import { mut cohort, report }: Import) -> Vec<Timeline> {
     for timeline in &mut cohort.timelines {
         let end = report.last_rows.get(&timeline.patient);
         timeline.events.extend(end.map(|&end| Event::new(end, catalogue::DISCHARGE, Value::None)));
     }
-    Ok(cohort.timelines)
+    cohort.timelines
 }

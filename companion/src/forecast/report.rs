@@ -1,7 +1,7 @@
 //! A forecaster's evaluation as one HTML file that needs nothing else.
 
 use anyhow::Result;
-use appraise::{Report, Scores, Study};
+use appraise::{FEWEST_RESAMPLED, Fifth, Report, Scores, Study};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::plot::{self, Trace};
@@ -33,6 +33,24 @@ fn figure(value: f64) -> String {
     if value.is_finite() { format!("{value:.3}") } else { "–".into() }
 }
 
+/// The mean chance, and how often it came true.
+pub fn fifth(Fifth { predicted, observed }: Fifth) -> String {
+    format!("{:.1}% and {:.1}%", 100.0 * predicted, 100.0 * observed)
+}
+
+/// Who was left out, and whether those who remain are too few.
+pub fn caveats(report: &Report) -> String {
+    let (scored, left_out) = (report.patients, &report.left_out);
+    let mut text =
+        format!("Scored: {scored} of the set's {} patients. {left_out}", scored + left_out.0.len());
+    if report.methods[0].interval.is_none() {
+        text += &format!(
+            " No interval or p-value is given, since a variable has fewer than {FEWEST_RESAMPLED} patients."
+        );
+    }
+    text
+}
+
 fn table<'a>(
     head: impl IntoIterator<Item = &'a str>,
     rows: impl Iterator<Item = (&'a str, Vec<String>)>,
@@ -55,9 +73,10 @@ fn line<'a>(name: &'a str, points: &[(f64, f64)]) -> Trace<'a> {
 
 pub fn page(study: &Study, report: &Report) -> Result<String> {
     let (card, methods) = (study.model.card(), &report.methods);
-    let span = |[low, high]: [f64; 2]| format!("{} to {}", figure(low), figure(high));
+    let span =
+        |ends: Option<[f64; 2]>| ends.map_or("–".into(), |ends| ends.map(figure).join(" to "));
     let overview = methods.iter().enumerate().map(|(index, method)| {
-        let paired = [span(method.difference), figure(method.p_value)]
+        let paired = [span(method.difference), figure(method.p_value.unwrap_or(f64::NAN))]
             .map(|cell| if index == 0 { String::new() } else { cell });
         (
             method.name.as_str(),
@@ -86,6 +105,7 @@ pub fn page(study: &Study, report: &Report) -> Result<String> {
             h1 { "Evaluation of " (card.name) }
             p { "This model learned from " (card.learned_from) ", and is not a medical device. " (card.data) }
             p { "It is scored on " (report.patients) " patients of the " (format!("{:?}", study.split).to_lowercase()) " set. Lower errors are better." }
+            p { (caveats(report)) }
             (table(["Method", "Scaled MAE", "95% interval", "Less the model's", "p"], overview))
             h2 { "Error by lead time" }
             (chart([&lead, "scaled MAE"], methods.iter().map(|method| line(&method.name, &method.by_lead)).collect())?)
@@ -108,6 +128,12 @@ fn robustness(report: &Report) -> Result<Markup> {
         @if report.training_size.windows(2).any(|two| two[0].0 != two[1].0) {
             h2 { "Error by training-set size" }
             (chart(["training patients", "scaled MAE"], vec![line("models", &report.training_size)])?)
+        }
+        @if let Some(chances) = &report.chances {
+            @let rows = [&chances.all].into_iter().chain(&chances.variables);
+            h2 { "Chances of crossing a threshold" }
+            p { "Each cell has the mean chance in one fifth of the forecasts, and how often a measured value then crossed. The thresholds are the reference range, and the 10th and 90th percentiles of the training values." }
+            (table(["Variable", "Lowest", "Second", "Middle", "Fourth", "Highest"], rows.map(|row| (row.name.as_str(), row.fifths.map(fifth).into()))))
         }
         @if let Some(chat) = &report.chat {
             h2 { "The chat's explanations" }

@@ -54,7 +54,7 @@ pub fn chat(
 ) -> Result<ChatAgreement> {
     let scored: Vec<(u64, &Timeline)> = (0..).zip(&sets.scored).collect();
     let compare = |assistant: &mut Assistant, &(index, timeline): &(u64, &Timeline)| {
-        let at = appraise::origins(study.task, timeline).first().copied();
+        let at = appraise::origins(study.task, timeline).ok().map(|origins| origins[0]);
         let request = Request {
             at,
             samples: study.samples,

@@ -4,15 +4,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use bundle::{Header, Kind};
-use decoder::Device;
+use decoder::{Config, Device};
 use forecast::{Forecaster, Task};
 use record::Timeline;
 use serde_json::json;
 use text::{Lessons, Message, Syllabus};
 use train::{Job, Memory};
 
-use crate::training::{Session, conclude};
-use crate::{models, output, pretrained};
+use crate::training::{Session, begun_earlier, conclude, report_left_out};
+use crate::{memory, models, output, pretrained};
 
 /// Beside the examples: the task and its variables, which `wardcast import` needs.
 pub const HEADER: &str = "forecaster.json";
@@ -40,9 +40,22 @@ pub struct Args {
 pub fn run(session: &Session, args: &Args, from: &str) -> Result<()> {
     ensure!(session.task.kind == Kind::Forecast, "a language model takes only a forecast task");
     let mut task = crate::forecast::parse(&session.task)?;
-    let timelines = crate::forecast::load(&session.args.data, &task)?.cohort.timelines;
-    let (base, folder) =
-        (pretrained::open(from)?, session.folder(&format!("{}-text", task.card.name)));
+    let folder = session.folder(&format!("{}-text", task.card.name));
+    let timelines = crate::forecast::training_data(session, &mut task)?;
+    let base = pretrained::open(from)?;
+    let mut settings = task.text.unwrap_or_default();
+    settings.steps = session.args.steps.unwrap_or(settings.steps);
+    settings.lora_rank = args.lora_rank.unwrap_or(settings.lora_rank);
+    let (rank, positions) = (settings.lora_rank, settings.context.min(base.config.positions));
+    // Examples for TRL are all held at once, and no weight learns here.
+    let (batch, learning_rank) = match args.examples {
+        Some(_) => (settings.batch.saturating_mul(settings.steps), 1),
+        None => (settings.batch, rank),
+    };
+    let lora_rank = Some(learning_rank).filter(|&rank| rank > 0);
+    let learning = Config { lora_rank, positions, ..base.config.clone() };
+    memory::require_task(&learning, batch, &session.device)?;
+
     let teacher = match &args.teacher {
         Some(name) => {
             Some(Forecaster::load(&models::stored(name)?, &Device::Cpu).context("--teacher")?)
@@ -55,11 +68,12 @@ pub fn run(session: &Session, args: &Args, from: &str) -> Result<()> {
     };
 
     task.recipe.seed = session.recipe(&task.recipe).seed;
-    let settings = task.text.get_or_insert_default();
-    settings.steps = session.args.steps.unwrap_or(settings.steps);
-    settings.lora_rank = args.lora_rank.unwrap_or(settings.lora_rank);
-    let rank = settings.lora_rank;
-    let syllabus = Syllabus::new(task, timelines, &base, teacher)?;
+    task.text = Some(settings);
+    let mut syllabus = Syllabus::new(task, timelines, &base, teacher)?;
+    if let Some(begun) = begun_earlier(&folder, Kind::TextForecast) {
+        syllabus.schema = syllabus.schema.as_begun(&begun)?;
+    }
+    report_left_out(&syllabus.schema.left_out, crate::forecast::AS_INPUT);
     let (header, recipe) = (base.header(&syllabus.schema)?, &syllabus.recipe);
     if let Some(folder) = &args.examples {
         return write_examples(folder, &syllabus, &header);
@@ -94,7 +108,10 @@ fn teacher(
     folder: &Path,
 ) -> Result<Option<Forecaster>> {
     eprintln!("First comes a compact forecaster, whose ablations teach which inputs matter.");
-    let (start, lessons) = forecast::prepare(task.clone(), timelines.to_vec(), None)?;
+    session.check_size(task.least_decoder(), task.recipe.batch)?;
+    let begun = begun_earlier(folder, Kind::Forecast);
+    let (start, lessons) =
+        forecast::prepare(task.clone(), timelines.to_vec(), None, begun.as_ref())?;
     let (recipe, curriculum) = (&task.recipe, &lessons);
     let job = Job { start: &start, base: None, recipe, curriculum, folder, recompute: false };
     if session.work(job)?.step < recipe.steps {

@@ -30,5 +30,5 @@ pub fn run(args: &Args) -> Result<()> {
         Ok(header)
     };
     let header = read().with_context(|| format!("cannot read {}", path.display()))?;
-    export::write(&pretrained::open(&args.model)?.into_bundle(&header), &args.output)
+    export::write(pretrained::open(&args.model)?.into_bundle(&header), &args.output)
 }

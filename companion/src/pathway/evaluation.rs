@@ -10,7 +10,7 @@ use bundle::Bundle;
 use decoder::Device;
 use pathway::{
     Model,
-    evaluate::{Faults, Report, Score},
+    evaluate::{FEWEST_VISITS, Faults, Report, Score},
     task::Style,
 };
 use pollster::block_on;
@@ -149,6 +149,14 @@ fn text(out: &mut dyn Write, results: &Results) -> io::Result<()> {
         out,
         "Scored on {visits} visits of {patients} patients; baselines fitted on {baseline_patients} others."
     )?;
+    if !report.left_out.is_empty() {
+        writeln!(
+            out,
+            "Left out: {} since the model knows fewer than two events of any of their visits.",
+            report.left_out.len()
+        )?;
+    }
+    let too_few = format!("under {FEWEST_VISITS} visits");
     for (index, part) in ["All tokens", "Decisions", "Results"].into_iter().enumerate() {
         let scores = report
             .predictors
@@ -175,10 +183,11 @@ fn text(out: &mut dyn Write, results: &Results) -> io::Result<()> {
     }
     for stage in &report.differential {
         let (name, it) = (&stage.stage, stage.calibration);
+        let error = it.calibration_error.map_or(too_few.clone(), |error| format!("{error:.4}"));
         writeln!(
             out,
-            "{name:<32}{:8}{:10.3}{:10.4}{:19.4}",
-            it.visits, it.accuracy, it.log_loss, it.calibration_error
+            "{name:<32}{:8}{:10.3}{:10.4}{error:>19}",
+            it.visits, it.accuracy, it.log_loss
         )?;
     }
     if !report.time_to_diagnosis.is_empty() {
@@ -190,11 +199,11 @@ fn text(out: &mut dyn Write, results: &Results) -> io::Result<()> {
     }
     for delay in &report.time_to_diagnosis {
         let (name, it) = (&delay.diagnosis, delay.quartiles);
-        writeln!(
-            out,
-            "{name:<32}{:8}{:10.1}  {:.1} to {:.1}",
-            it.count, it.median, it.q25, it.q75
-        )?;
+        let quartiles = it
+            .q25
+            .zip(it.q75)
+            .map_or(too_few.clone(), |(low, high)| format!("{low:.1} to {high:.1}"));
+        writeln!(out, "{name:<32}{:8}{:10.1}  {quartiles}", it.count, it.median)?;
     }
     if let Some((masked, free)) = results.faults_with_masks.zip(results.faults_without_masks) {
         writeln!(

@@ -19,6 +19,9 @@ pub use self::{
 };
 use crate::{inspect::DataArgs, task::TaskFile};
 
+/// The most continuations that one command samples.
+pub const MOST_SAMPLES: i64 = 100_000;
+
 #[derive(clap::Subcommand, Debug)]
 pub enum Command {
     /// Show each patient's likely next steps and differential

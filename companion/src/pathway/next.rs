@@ -3,7 +3,10 @@
 use anyhow::{Context, Result, ensure};
 use bundle::Kind;
 use pathway::{Error, Model};
-use protocol::pathway::{Continuation, Influence, Prediction, Request, Sampling, TestValue};
+use protocol::pathway::{
+    Continuation, Influence, Prediction, Request, Sampling, TestValue, cut_short,
+    too_many_cut_short,
+};
 use record::Timeline;
 
 use super::readout;
@@ -43,7 +46,7 @@ pub struct Args {
 #[derive(clap::Args, Debug)]
 struct SamplingArgs {
     /// Sample this many continuations, and estimate outcomes from them [default: none]
-    #[arg(long, value_parser = clap::value_parser!(u32).range(..=100_000))]
+    #[arg(long, value_parser = clap::value_parser!(u32).range(..=super::MOST_SAMPLES))]
     samples: Option<u32>,
     /// How far ahead to sample, in the model's time unit; implies 64 samples [default: to the end]
     #[arg(long)]
@@ -146,7 +149,15 @@ async fn answer(
         answer.explanation = Some((influences, model.test_values(timeline, request).await?));
     }
     if let Some(sampling) = args.sampling.sampling() {
-        answer.continuations = Some(model.continuations(timeline, request, &sampling).await?);
+        let continuations = model.continuations(timeline, request, &sampling).await?;
+        if too_many_cut_short(&continuations) && !model.task().outcomes.is_empty() {
+            answer.prediction.notes.push(format!(
+                "{} of {} samples were cut short, so no outcome's chance is given. Raise --max-tokens, or set a --horizon.",
+                cut_short(&continuations),
+                continuations.len()
+            ));
+        }
+        answer.continuations = Some(continuations);
     }
     Ok(answer)
 }

@@ -106,7 +106,7 @@ pub fn text(
             )
         });
         section(out, &format!("Outcomes, from {} samples", continuations.len()), chances)?;
-        let cut = continuations.iter().filter(|it| it.ending == Ending::TokenLimit).count();
+        let cut = pathway::cut_short(continuations);
         let note =
             (cut > 0).then(|| format!("{cut} of {} reached the token limit.", continuations.len()));
         section(out, "Continuations", continuations.iter().take(SHOWN).map(path_line).chain(note))?;

@@ -3,11 +3,13 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use bundle::Kind;
 use pathway::{Patients, Training};
 use simulate::chest_pain::{self, Population};
 
 use super::history;
-use crate::training::Session;
+use crate::provenance;
+use crate::training::{Session, begun_earlier, report_left_out};
 
 /// In place of a path, this stands for the simulator itself.
 const SIMULATOR: &str = "simulate:chest-pain";
@@ -22,10 +24,11 @@ pub fn train(session: &Session) -> Result<()> {
     if task.recipe.steps != steps {
         task.epochs = None;
     }
-    let by_epoch = task.epochs.is_some();
+    session.check_size(task.least_decoder(), task.recipe.batch)?;
+    let (by_epoch, folder) = (task.epochs.is_some(), session.folder(&task.card.name));
     let patients = if session.args.data.data == Path::new(SIMULATOR) {
         ensure!(!by_epoch, "the simulator never repeats a visit, so give steps in place of epochs");
-        task.card.learned_from = bundle::Patients::Simulated;
+        session.describe(&mut task.card, true);
         // Inverted, so that no small seed of `wardcast simulate` gives a visit that was trained on.
         let seed = !task.recipe.seed;
         Patients::Simulated(Box::new(move |number| {
@@ -34,10 +37,15 @@ pub fn train(session: &Session) -> Result<()> {
             chest_pain::visit(seed, number, population).timeline
         }))
     } else {
-        Patients::Recorded(super::cohort(&session.args.data, &task)?)
+        let data = &session.args.data;
+        let timelines = super::cohort(data, &task)?;
+        session.describe(&mut task.card, provenance::is_simulated(&data.data, &timelines)?);
+        Patients::Recorded(timelines)
     };
-    let (training, start) = Training::new(task, patients, session.from.as_ref())?;
+    let begun = begun_earlier(&folder, Kind::Pathway);
+    let (training, start) = Training::new(task, patients, session.from.as_ref(), begun.as_ref())?;
+    report_left_out(training.left_out(), "list it as a `variable` in the task");
     eprintln!("The vocabulary has {} tokens", training.vocabulary_size());
-    let progress = session.fit(&start, training.recipe(), &training)?;
-    history::write(&session.folder(&start.header.card.name), &progress, by_epoch)
+    let progress = session.fit(&folder, &start, training.recipe(), &training)?;
+    history::write(&folder, &progress, by_epoch)
 }

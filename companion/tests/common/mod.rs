@@ -56,6 +56,19 @@ impl Scratch {
         )
     }
 
+    /// The standard error of a command that must be refused.
+    #[track_caller]
+    pub fn refusal(&self, words: &str) -> String {
+        let (code, _, errors) = self.run(words);
+        assert!(matches!(code, 1 | 2), "wardcast {words} gave {code}\n{errors}");
+        errors
+    }
+
+    /// Everything in a bundle but its weights.
+    pub fn header(&self, name: &str) -> bundle::Header {
+        bundle::Bundle::from_bytes(&std::fs::read(self.path(name)).unwrap()).unwrap().header
+    }
+
     /// The standard output of a command that must succeed.
     #[track_caller]
     pub fn ok(&self, words: &str) -> String {

@@ -1,8 +1,10 @@
-//! Finds how much to widen each target's bands so that they cover what they say.
+//! Finds how much to widen each target's bands so that they cover what they say, and how persistent
+//! its samples must be to cross thresholds as often as patients do.
 
-use forecast::{Distribution, Prediction, Schema};
+use forecast::{Coupling, Distribution, Prediction, Schema};
 
 use crate::cases::{Case, Question, cases, future};
+use crate::chances::{Reliability, Trial, trials};
 use crate::metrics::{covered, mean};
 use crate::{Error, Sets, Study};
 
@@ -59,6 +61,47 @@ fn widening(outcomes: &[(f64, f64)]) -> f64 {
     };
     let trials = (70..=160).map(|hundredths| miss(f64::from(hundredths) / 100.0));
     trials.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(1.0, |(_, widening)| widening)
+}
+
+/// The model's schema, with the persistence of each target whose bands are calibrated. It is the
+/// one at which the scored patients' threshold chances, by fifths, come nearest to what happened.
+pub fn persist(study: &Study, sets: &Sets) -> Result<Schema, Error> {
+    let (schema, steps) = (study.model.schema(), study.task.steps(study.task.horizon) as usize);
+    let ids: Vec<u32> = schema.targets().collect();
+    // Among equals the first wins, so the least changes lead.
+    let candidates = (0..=20).chain(-4..0).map(|twentieths| f64::from(twentieths) / 20.0);
+    let candidates = Vec::from_iter(candidates);
+    let read = |case: &Case, answers: Vec<Prediction>| -> Vec<Vec<Vec<Trial>>> {
+        let of_target = |(&id, answer): (&u32, Prediction)| {
+            let channel = &schema.channels[id as usize - 1];
+            let with = |&persistence: &f64| {
+                let (mut samples, seed) = (answer.samples.clone(), case.patient as u64);
+                let coupling = Coupling { every: channel.every, persistence };
+                coupling.fit(&mut samples, &answer.distributions, seed);
+                trials(case, id, channel, &samples)
+            };
+            candidates.iter().map(with).collect()
+        };
+        ids.iter().zip(answers).map(of_target).collect()
+    };
+    let Study { samples, seed, .. } = *study;
+    let question = Question { ids: &ids, anonymous: None, steps, samples, seed };
+    let cases = cases(study.task, schema, &sets.scored, None)?;
+    let answers = question.ask(study.model, &cases, |_, _| {}, read)?;
+
+    let mut calibrated = schema.clone();
+    for (target, &id) in ids.iter().enumerate() {
+        let miss = |at: usize| {
+            let trials = answers.iter().flatten().flat_map(|case| &case[target][at]);
+            let fifths = Reliability::new("", &Vec::from_iter(trials.copied())).fifths;
+            mean(fifths.map(|fifth| (fifth.predicted - fifth.observed).powi(2)))
+        };
+        let misses = (0..candidates.len()).map(miss).zip(&candidates);
+        let best = misses.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, &persistence)| persistence);
+        let channel = &mut calibrated.channels[id as usize - 1];
+        channel.persistence = channel.widening.and(best);
+    }
+    Ok(calibrated)
 }
 
 #[cfg(test)]

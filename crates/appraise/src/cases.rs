@@ -3,6 +3,7 @@
 use forecast::{ANONYMOUS, Ask, Forecaster, Observations, Prediction, Schema, Task, Window};
 use rayon::prelude::*;
 use record::Timeline;
+use serde::Serialize;
 
 use crate::Error;
 use crate::metrics::OutlierFilter;
@@ -16,15 +17,41 @@ pub struct Case {
     pub window: Window,
 }
 
+/// Why a patient of the scored set is not scored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Omission {
+    NoOrigin,
+    NoHistory,
+    ShortFollowUp,
+    NotDrawn,
+    NoOutcome,
+}
+
+impl std::fmt::Display for Omission {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::NoOrigin => "the record has none of the task's origins",
+            Self::NoHistory => "nothing was measured by the origin",
+            Self::ShortFollowUp => "the record ends before the task's follow_up is over",
+            Self::NotDrawn => "only a sample of the patients was asked for",
+            Self::NoOutcome => "no scored variable has a usable value within the horizon",
+        })
+    }
+}
+
 /// A patient's origins that have something before them, and enough of the record after them.
-pub fn origins(task: &Task, timeline: &Timeline) -> Vec<f64> {
+pub fn origins(task: &Task, timeline: &Timeline) -> Result<Vec<f64>, Omission> {
     let (first, last) =
         (forecast::first_measurement(timeline), timeline.last_known().unwrap_or(f64::MIN));
+    let follow_up = task.follow_up * task.ticks(timeline);
     let mut origins = task.origins(timeline);
-    origins.retain(|&origin| {
-        first <= origin && origin + task.follow_up * task.ticks(timeline) <= last + 1e-9
-    });
-    origins
+    origins.first().ok_or(Omission::NoOrigin)?;
+    origins.retain(|&origin| first <= origin);
+    origins.first().ok_or(Omission::NoHistory)?;
+    origins.retain(|&origin| origin + follow_up <= last + 1e-9);
+    origins.first().ok_or(Omission::ShortFollowUp)?;
+    Ok(origins)
 }
 
 /// The cases of a set as a model reads them, with the variable `anonymous` hidden.
@@ -37,7 +64,7 @@ pub fn cases(
     let of_patient = |(patient, timeline): (usize, &Timeline)| {
         let observations = Observations::new(schema, timeline, anonymous)?;
         let case = |origin| Case { patient, origin, window: observations.window(schema, origin) };
-        Ok(origins(task, timeline).into_iter().map(case).collect())
+        Ok(origins(task, timeline).into_iter().flatten().map(case).collect())
     };
     let cases: Vec<Vec<Case>> =
         timelines.par_iter().enumerate().map(of_patient).collect::<Result<_, Error>>()?;

@@ -6,6 +6,7 @@
 mod baselines;
 mod calibration;
 mod cases;
+mod chances;
 mod dependence;
 mod joint;
 mod metrics;
@@ -20,13 +21,15 @@ use forecast::{Forecaster, Task};
 use protocol::forecast::Request;
 use record::{Split, Timeline};
 
-pub use calibration::calibrate;
-pub use cases::origins;
+pub use calibration::{calibrate, persist};
+pub use cases::{Omission, origins};
+pub use chances::{Chances, Fifth, Reliability};
 pub use dependence::dependence;
 pub use report::{
     Calibration, ChatAgreement, Correlations, Curve, Method, Report, Scores, Subgroup,
     VariableReport,
 };
+pub use resample::FEWEST_RESAMPLED;
 
 /// What to score, and beside what.
 pub struct Study<'a> {
@@ -47,6 +50,7 @@ pub struct Study<'a> {
     /// Leaves out all that is slow: fitted baselines, samples and masking.
     pub quick: bool,
     pub correlations: bool,
+    pub chances: bool,
 }
 
 /// Why a study could not be made.
@@ -56,6 +60,8 @@ pub enum Error {
     Forecast(#[from] forecast::Error),
     #[error("no patient of the {set} set has \"{variable}\" measured after an origin")]
     NoCases { set: &'static str, variable: String },
+    #[error("no patient of the chosen set can be scored. {0}")]
+    Nobody(LeftOut),
     #[error("{0} has another time step or a shorter horizon than the task")]
     OtherGrid(String),
     #[error("{name} has no forecast of {variable} for {patient} at {time}")]
@@ -66,10 +72,29 @@ pub enum Error {
     Trees(#[from] forust_ml::errors::ForustError),
 }
 
+/// The patients of the scored set who are not scored, by id.
+#[derive(Clone, Debug, Default, serde::Serialize)]
+pub struct LeftOut(pub BTreeMap<String, Omission>);
+
+impl std::fmt::Display for LeftOut {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut reasons: Vec<Omission> = self.0.values().copied().collect();
+        reasons.sort();
+        let alike = reasons.chunk_by(|a, b| a == b);
+        let counts = Vec::from_iter(alike.map(|same| format!("{} since {}", same.len(), same[0])));
+        match counts[..] {
+            [] => f.write_str("None was left out."),
+            _ => write!(f, "Left out: {}.", counts.join("; ")),
+        }
+    }
+}
+
 /// The patients of each set, and every patient's set by id.
+#[derive(Default)]
 pub struct Sets {
     training: Vec<Timeline>,
     pub scored: Vec<Timeline>,
+    left_out: LeftOut,
     pub assignments: BTreeMap<String, (Split, Vec<String>)>,
 }
 
@@ -90,23 +115,23 @@ impl<'a> Study<'a> {
             seed,
             quick: true,
             correlations: false,
+            chances: false,
         }
     }
 
     /// Divides a cohort as the task says, noting each patient's set and origins.
     pub fn divide(&self, timelines: Vec<Timeline>) -> Result<Sets, Error> {
-        let mut sets =
-            Sets { training: Vec::new(), scored: Vec::new(), assignments: BTreeMap::new() };
+        let mut sets = Sets::default();
         for timeline in timelines {
             let Some((split, timeline)) = self.task.assign(timeline)? else { continue };
             let origins = cases::origins(self.task, &timeline);
-            let spelled = origins.iter().map(|&origin| timeline.clock.format(origin)).collect();
+            let spelled = origins.iter().flatten().map(|&at| timeline.clock.format(at)).collect();
             sets.assignments.insert(timeline.patient.clone(), (split, spelled));
-            match split {
-                Split::Train => sets.training.push(timeline),
-                _ if origins.is_empty() => {}
-                split if split == self.split => sets.scored.push(timeline),
-                _ => {}
+            match origins {
+                _ if split == Split::Train => sets.training.push(timeline),
+                _ if split != self.split => {}
+                Ok(_) => sets.scored.push(timeline),
+                Err(reason) => drop(sets.left_out.0.insert(timeline.patient, reason)),
             }
         }
         for set in [&mut sets.training, &mut sets.scored] {
@@ -115,7 +140,9 @@ impl<'a> Study<'a> {
         if let Some(most) = self.most_patients {
             let mut scored: Vec<_> = (0..).zip(sets.scored).collect();
             scored.sort_by_key(|&(place, _)| decoder::key(0, place));
-            sets.scored = scored.into_iter().take(most).map(|(_, timeline)| timeline).collect();
+            let others = scored.drain(most.min(scored.len())..);
+            sets.left_out.0.extend(others.map(|(_, other)| (other.patient, Omission::NotDrawn)));
+            sets.scored = scored.into_iter().map(|(_, timeline)| timeline).collect();
         }
         Ok(sets)
     }
@@ -139,6 +166,9 @@ impl<'a> Study<'a> {
     pub fn run(&self, sets: &Sets, stage: &dyn Fn(&str)) -> Result<Report, Error> {
         let names =
             if self.task.scored.is_empty() { &self.task.targets } else { &self.task.scored };
+        if sets.scored.is_empty() {
+            return Err(Error::Nobody(sets.left_out.clone()));
+        }
         let grids = self.grids(sets, None)?;
         let variables = names.iter().map(|name| {
             stage(name);
@@ -150,6 +180,11 @@ impl<'a> Study<'a> {
             stage("correlations");
             correlations = joint::correlations(self, sets)?;
         }
-        Ok(Report::new(self, sets, variables, correlations))
+        let mut chances = None;
+        if self.chances {
+            stage("threshold chances");
+            chances = chances::chances(self, sets)?;
+        }
+        Ok(Report { chances, ..Report::new(self, sets, variables, correlations) })
     }
 }

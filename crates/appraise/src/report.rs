@@ -7,11 +7,13 @@ use serde::Serialize;
 use crate::metrics::{self, Pair, mean};
 use crate::resample::{Errors, interval, p_value, resampled, score};
 use crate::scoring::{MASKED, Scored};
-use crate::{Sets, Study};
+use crate::{Chances, LeftOut, Omission, Sets, Study};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Report {
+    /// How many have a scored value.
     pub patients: usize,
+    pub left_out: LeftOut,
     /// The model first. Every other list of methods is in this order.
     pub methods: Vec<Method>,
     pub variables: Vec<VariableReport>,
@@ -21,6 +23,7 @@ pub struct Report {
     /// The scaled MAE of the model and its rivals, by how many patients each learned from.
     pub training_size: Curve,
     pub correlations: Option<Correlations>,
+    pub chances: Option<Chances>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub chat: Option<ChatAgreement>,
 }
@@ -57,11 +60,11 @@ pub type Curve = Vec<(f64, f64)>;
 pub struct Method {
     pub name: String,
     pub scaled_mae: f64,
-    /// 95%.
-    pub interval: [f64; 2],
+    /// 95%. This and the next two need [`crate::FEWEST_RESAMPLED`] patients for each variable.
+    pub interval: Option<[f64; 2]>,
     /// The 95% interval of this method's error less the model's, on the same patients.
-    pub difference: [f64; 2],
-    pub p_value: f64,
+    pub difference: Option<[f64; 2]>,
+    pub p_value: Option<f64>,
     /// The scaled MAE by time after the origin.
     pub by_lead: Curve,
 }
@@ -152,14 +155,20 @@ impl Report {
             };
             variables.iter().map(of_variable).collect()
         };
-        let everyone: Vec<usize> = (0..patients).collect();
         let errors: Vec<Errors> = (0..first.methods.len())
             .map(|method| errors_of(&|variable| variable.methods[method].1.clone()))
             .collect();
 
-        let own = resampled(&errors[0], patients, study.seed);
+        let is_scored = |&patient: &usize| errors[0].iter().any(|errors| !errors[patient].is_nan());
+        let (everyone, others): (Vec<usize>, Vec<usize>) = (0..patients).partition(is_scored);
+        let mut left_out = sets.left_out.clone();
+        let no_outcome =
+            |patient: usize| (sets.scored[patient].patient.clone(), Omission::NoOutcome);
+        left_out.0.extend(others.into_iter().map(no_outcome));
+
+        let own = resampled(&errors[0], &everyone, study.seed);
         let method = |(index, (name, _)): (usize, &(String, _))| {
-            let scores = resampled(&errors[index], patients, study.seed);
+            let scores = resampled(&errors[index], &everyone, study.seed);
             let differences: Vec<f64> =
                 scores.iter().zip(&own).map(|(other, own)| other - own).collect();
             let at_step = |step: usize| {
@@ -188,8 +197,8 @@ impl Report {
 
         let subgroup = |(name, belongs): (&'static str, Membership)| {
             let firsts = first.cases.chunk_by(|a, b| a.patient == b.patient).map(|own| &own[0]);
-            let members: Vec<usize> =
-                firsts.filter(|case| belongs(&case.window)).map(|case| case.patient).collect();
+            let members = firsts.filter(|case| belongs(&case.window)).map(|case| case.patient);
+            let members: Vec<usize> = members.filter(is_scored).collect();
             Subgroup {
                 name,
                 patients: members.len(),
@@ -213,7 +222,8 @@ impl Report {
         let mut training_size: Curve = sized.collect();
         training_size.sort_by(|a, b| a.0.total_cmp(&b.0));
         Self {
-            patients,
+            patients: everyone.len(),
+            left_out,
             subgroups: SUBGROUPS
                 .into_iter()
                 .map(subgroup)
@@ -224,6 +234,7 @@ impl Report {
             methods,
             training_size,
             correlations,
+            chances: None,
             chat: None,
         }
     }

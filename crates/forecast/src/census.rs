@@ -4,10 +4,12 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 
 use record::catalogue::{name_key, same_unit, unit_key};
+use record::pool::Pool;
 use record::{Event, Text, Timeline, catalogue};
 
 use crate::scale::Scale;
-use crate::{Channel, Error, Task, same_variable};
+use crate::task::variable_key;
+use crate::{Channel, Error, Task};
 
 /// What tells channels apart, whatever the case and spacing.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -83,21 +85,25 @@ pub struct Tally<'a> {
     pub first: &'a Event,
     pub patients: usize,
     last_seen: Option<(usize, f64)>,
-    pub values: Vec<f64>,
+    /// Each with the number of its patient.
+    pub values: Vec<(f64, usize)>,
     pub gaps: Vec<i32>,
 }
 
 impl Tally<'_> {
     pub fn into_channel(mut self) -> Channel {
         self.gaps.sort_unstable();
+        let pool = Pool::new(self.values);
+        let values: Vec<f64> = pool.values().collect();
         Channel {
             variable: self.first.variable.to_string(),
             category: self.first.value.as_category().unwrap_or_default().into(),
             unit: self.first.unit.as_deref().unwrap_or_default().into(),
-            decimals: decimals(&self.first.variable, &self.values),
+            decimals: decimals(&self.first.variable, &values),
             every: self.gaps.get(self.gaps.len() / 2).copied().unwrap_or(1),
-            scale: (!self.values.is_empty()).then(|| Scale::fit(self.values)),
+            scale: (!values.is_empty()).then(|| Scale::fit(&pool)),
             widening: None,
+            persistence: None,
         }
     }
 }
@@ -105,12 +111,14 @@ impl Tally<'_> {
 /// Counts every channel that a task may read.
 pub fn tally<'a>(task: &Task, timelines: &'a [Timeline]) -> Result<Vec<(Key, Tally<'a>)>, Error> {
     let (mut tallies, mut places, mut memo) = (Vec::<Tally>::new(), BTreeMap::new(), Memo::new());
+    let excluded = task.excluded();
     for (patient, timeline) in timelines.iter().enumerate() {
-        for event in &timeline.events {
+        for (index, event) in timeline.events.iter().enumerate() {
+            if timeline.replaced_at(index).is_some() {
+                continue;
+            }
             let place = memo.get(event, || {
-                if is_fact(event)
-                    || task.exclude.iter().any(|name| same_variable(name, &event.variable))
-                {
+                if is_fact(event) || excluded.contains(&variable_key(&event.variable)) {
                     return Ok(None);
                 }
                 let unit = event.unit.as_deref().unwrap_or_default();
@@ -136,7 +144,7 @@ pub fn tally<'a>(task: &Task, timelines: &'a [Timeline]) -> Result<Vec<(Key, Tal
                 }
                 _ => tally.patients += 1,
             }
-            tally.values.extend(event.value.number());
+            tally.values.extend(event.value.number().map(|value| (value, patient)));
         }
     }
     Ok(tallies.into_iter().map(|tally| (Key::of(tally.first), tally)).collect())

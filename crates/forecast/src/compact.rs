@@ -5,8 +5,10 @@ use std::sync::Arc;
 use decoder::{Model, Query, Sequence, key, softmax};
 
 use crate::encode::Writer;
-use crate::trajectories::fit_to_bands;
-use crate::{Ask, Distribution, Error, Method, Pending, Plan, Prediction, Schema, Window, pairing};
+use crate::trajectories::pace;
+use crate::{
+    Ask, Coupling, Distribution, Error, Method, Pending, Plan, Prediction, Schema, Window, pairing,
+};
 
 /// Trajectories are ranked and dealt among at least this many.
 const FEWEST_DRAWN: u32 = pairing::GROUP as u32;
@@ -27,14 +29,14 @@ impl Method for Compact {
 
     fn predict<'a>(&'a mut self, ask: Ask<'a>) -> Pending<'a, Vec<Prediction>> {
         Box::pin(async move {
-            let Ask { window, ids, steps, samples, seed, .. } = ask;
-            let (every_step, limits) = (Vec::from_iter(1..=steps), window.limits(ask.anonymous));
+            let Ask { window, ids, anonymous, steps, samples, seed } = ask;
+            let every_step = Vec::from_iter(1..=steps);
             let mut answers =
-                self.ask([window].into_iter(), ids, limits, &every_step).await?.concat();
+                self.ask([window].into_iter(), ids, anonymous, &every_step).await?.concat();
             if samples == 0 {
                 return Ok(answers);
             }
-            let (prompt, writer) = Writer::prompt(&self.schema, window, limits);
+            let (prompt, writer) = Writer::prompt(&self.schema, window, anonymous);
             let room = self.model.config().positions.saturating_sub(prompt.len());
             let plan = Plan::of(&self.schema, window, ids, steps, room);
             let rollout = plan.rollout(writer.clone(), self.schema.priors(), seed);
@@ -45,7 +47,10 @@ impl Method for Compact {
                 let trajectory =
                     |sample| Some(plan.trajectory(sample, id, writer.scale(id)?, last));
                 answer.samples = drawn.iter().filter_map(trajectory).collect();
-                fit_to_bands(&mut answer.samples, &answer.distributions, key(seed, id.into()));
+                let persistence = self.schema.channel(id).and_then(|channel| channel.persistence);
+                let every = pace(&self.schema, window, id);
+                let coupling = Coupling { every, persistence: persistence.unwrap_or(0.0) };
+                coupling.fit(&mut answer.samples, &answer.distributions, key(seed, id.into()));
             }
             let mut hands = Vec::from_iter(answers.iter_mut().map(|own| &mut own.samples[..]));
             pairing::deal(&mut hands, &self.schema.correlations_of(ids));
@@ -59,9 +64,8 @@ impl Method for Compact {
             // A few steps across the horizon show the shift as well as all of them do.
             let probes: Vec<i32> =
                 (1..=ask.steps).step_by((ask.steps as usize).div_ceil(6)).collect();
-            let (windows, limits) =
-                ([ask.window].into_iter().chain(others), ask.window.limits(ask.anonymous));
-            let answers = self.ask(windows, ask.ids, limits, &probes).await?;
+            let windows = [ask.window].into_iter().chain(others);
+            let answers = self.ask(windows, ask.ids, ask.anonymous, &probes).await?;
             let shift = |(with, without): (&Prediction, &Prediction)| {
                 let pairs = with.distributions.iter().zip(&without.distributions);
                 let moved: f64 = pairs.map(|(with, without)| with.distance(without)).sum();
@@ -82,11 +86,11 @@ impl Compact {
         &mut self,
         windows: impl Iterator<Item = &Window>,
         ids: &[u32],
-        limits: [f64; 2],
+        anonymous: Option<&str>,
         steps: &[i32],
     ) -> Result<Vec<Vec<Prediction>>, Error> {
         let write = |window| {
-            let (mut sequence, writer) = Writer::prompt(&self.schema, window, limits);
+            let (mut sequence, writer) = Writer::prompt(&self.schema, window, anonymous);
             let visible = sequence.len();
             for (&id, &step) in ids.iter().flat_map(|id| steps.iter().map(move |step| (id, step))) {
                 sequence.ask(step as f32, &writer.question(id, step), visible);

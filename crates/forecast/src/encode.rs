@@ -77,13 +77,16 @@ pub struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    /// A sequence that holds only the opening position, and a writer for it. An anonymous
-    /// variable's forecasts are kept within `limits`.
-    pub fn begin(schema: &'a Schema, window: &Window, limits: [f64; 2]) -> (Sequence, Self) {
-        let own: Vec<f64> = window.past(ANONYMOUS).map(|cell| cell.value).collect();
+    /// A sequence that holds only the opening position, and a writer for it. `anonymous` is the
+    /// name of the anonymous variable, which says what values it can take.
+    pub fn begin(schema: &'a Schema, window: &Window, anonymous: Option<&str>) -> (Sequence, Self) {
+        let values: Vec<f64> = window.past(ANONYMOUS).map(|cell| cell.value).collect();
+        let target = anonymous.filter(|name| schema.task.is_target(name));
+        let trained = target.and_then(|name| schema.channel(schema.numeric(name)?)?.scale.as_ref());
         let writer = Self {
             schema,
-            personal: (!own.is_empty()).then(|| Scale::personal(&own, limits)),
+            personal: (!values.is_empty())
+                .then(|| Scale::personal(&values, window.limits(anonymous), trained)),
             age: window.age.map_or(NONE, |age| ((age / 2.0) as u32).min(AGES as u32 - 1)),
             sex: window.sex.map_or(NONE, |sex| u32::from(sex == Sex::Male)),
             seen: vec![Vec::new(); 1 + schema.channels.len()],
@@ -99,8 +102,12 @@ impl<'a> Writer<'a> {
     }
 
     /// As [`Self::begin`], with the whole history written.
-    pub fn prompt(schema: &'a Schema, window: &Window, limits: [f64; 2]) -> (Sequence, Self) {
-        let (mut sequence, mut writer) = Self::begin(schema, window, limits);
+    pub fn prompt(
+        schema: &'a Schema,
+        window: &Window,
+        anonymous: Option<&str>,
+    ) -> (Sequence, Self) {
+        let (mut sequence, mut writer) = Self::begin(schema, window, anonymous);
         window.history.iter().for_each(|cell| writer.append(&mut sequence, cell));
         (sequence, writer)
     }

@@ -10,6 +10,7 @@ use record::{Timeline, catalogue};
 
 use crate::compact::Compact;
 use crate::job::Job;
+use crate::parts::parts;
 use crate::series::series;
 use crate::{Ask, Error, Method, Prediction, Schema, Window};
 
@@ -118,8 +119,9 @@ impl Forecaster {
         let (schema, variables) =
             (self.schema.clone(), groups.iter().map(|group| group.members.len()).sum::<usize>());
         let mut shifts = BTreeMap::<&str, f64>::new();
-        for group in &groups {
-            let whole = &group.window;
+        let asks: Vec<Ask> = groups.iter().map(|group| group.ask(steps, request)).collect();
+        for part in asks.into_iter().flat_map(|ask| parts(&schema, ask)) {
+            let whole = &*part.window;
             let name = |id| schema.channel(id).map(|channel| channel.variable.as_str());
             let inputs: BTreeSet<&str> =
                 whole.history.iter().filter_map(|cell| name(cell.id)).collect();
@@ -138,7 +140,7 @@ impl Forecaster {
                 (input, Window { history, ..whole.clone() })
             }));
             let (inputs, windows): (Vec<&str>, Vec<Window>) = windows.into_iter().unzip();
-            let own = self.method.shifts(group.ask(steps, request), &windows).await?;
+            let own = self.method.shifts(part.ask(), &windows).await?;
             for (input, shift) in inputs.into_iter().zip(own) {
                 *shifts.entry(input).or_default() += shift / variables as f64;
             }
@@ -153,6 +155,13 @@ impl Forecaster {
 
     /// Forecasts some variables from a window's history.
     pub async fn predict(&mut self, ask: Ask<'_>) -> Result<Vec<Prediction>, Error> {
-        self.method.predict(ask).await
+        let (schema, mut answers) =
+            (self.schema.clone(), vec![Prediction::default(); ask.ids.len()]);
+        for part in parts(&schema, ask) {
+            for (&place, answer) in part.places.iter().zip(self.method.predict(part.ask()).await?) {
+                answers[place] = answer;
+            }
+        }
+        Ok(answers)
     }
 }

@@ -6,7 +6,8 @@
 use std::collections::{BTreeMap, HashSet};
 
 use rand::RngExt;
-use record::{Sex, Timeline, catalogue};
+use record::catalogue::{ADMISSION, AGE, DISCHARGE, SEX};
+use record::{Event, Sex, Timeline, catalogue};
 
 use crate::census::{Memo, check_unit, is_fact};
 use crate::encode::UNLIMITED;
@@ -29,6 +30,8 @@ pub fn first_measurement(timeline: &Timeline) -> f64 {
 #[derive(Clone, Copy, Debug)]
 struct Observation {
     known: f64,
+    /// When a corrected result took its place, or infinity.
+    replaced: f64,
     id: u32,
     /// NaN for a category.
     value: f64,
@@ -37,8 +40,10 @@ struct Observation {
 /// The part of a timeline that a model can read.
 #[derive(Clone, Debug)]
 pub struct Observations {
-    /// Age, sex, admissions and death.
-    pub facts: Timeline,
+    /// Admissions and discharges.
+    pub(crate) stays: Timeline,
+    /// Each moment at which the age or the sex was recorded, with the latest of both, in order.
+    demographics: Vec<(f64, Timeline)>,
     /// In the order in which they became known.
     items: Vec<Observation>,
     /// When each event that the model does not know became known, by variable.
@@ -85,7 +90,9 @@ impl Observations {
         memo: &mut Memo<Option<u32>>,
     ) -> Result<Self, Error> {
         let (mut items, mut unknown, mut unit) = (Vec::new(), BTreeMap::<_, Vec<f64>>::new(), None);
-        for event in timeline.events.iter().filter(|event| !is_fact(event)) {
+        for (index, event) in
+            timeline.events.iter().enumerate().filter(|(_, event)| !is_fact(event))
+        {
             let value = event.value.number();
             let id = memo.get(event, || match anonymous {
                 Some(name) if value.is_some() && same_variable(name, &event.variable) => {
@@ -97,6 +104,7 @@ impl Observations {
             match id {
                 Some(id) => items.push(Observation {
                     known: event.known,
+                    replaced: timeline.replaced_at(index).unwrap_or(f64::INFINITY),
                     id,
                     value: value.unwrap_or(f64::NAN),
                 }),
@@ -106,7 +114,8 @@ impl Observations {
         unknown.retain(|variable, _| !schema.excludes(variable));
         items.sort_by(|a, b| a.known.total_cmp(&b.known).then(a.value.total_cmp(&b.value)));
         let step_ticks = schema.task.step * schema.task.ticks(timeline);
-        Ok(Self { facts: timeline.filtered(is_fact), items, unknown, step_ticks })
+        let stays = timeline.filtered(|event| [ADMISSION, DISCHARGE].contains(&&*event.variable));
+        Ok(Self { stays, demographics: demographics(timeline), items, unknown, step_ticks })
     }
 
     /// The moment at which `step` ends.
@@ -121,13 +130,10 @@ impl Observations {
 
     /// The first moment that a history ending at `origin` may use.
     fn start(&self, schema: &Schema, origin: f64) -> f64 {
-        let stay = self
-            .facts
-            .known_at(origin)
-            .admission_at(origin)
-            .filter(|_| schema.task.within_admission);
+        let stay =
+            schema.task.within_admission.then(|| self.stays.known_at(origin).admission_at(origin));
         let furthest = self.time_of(origin, -CARRY * schema.task.steps(schema.task.history));
-        stay.map_or(furthest, |stay| stay.start.max(furthest))
+        stay.flatten().map_or(furthest, |stay| stay.start.max(furthest))
     }
 
     /// How many measurements before `origin` the model knows, and how many of which it does not.
@@ -150,10 +156,14 @@ impl Observations {
             if known > origin { step.max(1) } else { step }
         };
         let from = &self.items[self.items.partition_point(|item| item.known < start)..];
-        let cells =
-            from.iter().map(|item| Cell { step: step(item.known), id: item.id, value: item.value });
-        let mut cells: Vec<Cell> =
-            cells.take_while(|cell| cell.step <= task.steps(task.horizon)).collect();
+        let items = from.iter().take_while(|item| step(item.known) <= task.steps(task.horizon));
+        // A history holds what was believed at the origin, and a future only what stayed true.
+        let items = items.filter(|item| {
+            item.replaced == f64::INFINITY || (item.known..item.replaced).contains(&origin)
+        });
+        let mut cells: Vec<Cell> = items
+            .map(|item| Cell { step: step(item.known), id: item.id, value: item.value })
+            .collect();
         cells.sort_by_key(|cell| (cell.step, cell.id));
         let same = cells.chunk_by(|a, b| (a.step, a.id) == (b.step, b.id));
         let mut history: Vec<Cell> =
@@ -166,9 +176,27 @@ impl Observations {
         let shortened = history.len() > MOST_CELLS;
         history.truncate(MOST_CELLS);
         history.reverse();
-        let facts = self.facts.known_at(origin);
-        Window { age: facts.age_at(origin), sex: facts.sex(), history, future, shortened }
+        let recorded = self.demographics.partition_point(|&(known, _)| known <= origin);
+        let latest = self.demographics[..recorded].last().map(|(_, latest)| latest);
+        let age = latest.and_then(|latest| latest.age_at(origin));
+        Window { age, sex: latest.and_then(Timeline::sex), history, future, shortened }
     }
+}
+
+/// A table may give the age anew on every row, so a window must not have to search them all.
+fn demographics(timeline: &Timeline) -> Vec<(f64, Timeline)> {
+    let mut events: Vec<&Event> = timeline.of(AGE).chain(timeline.of(SEX)).collect();
+    events.sort_by(|a, b| a.known.total_cmp(&b.known));
+    let mut latest = Timeline::new("", timeline.clock, Vec::new());
+    let update = |event: &Event| {
+        match latest.events.iter_mut().find(|old| old.variable == event.variable) {
+            Some(old) if old.time <= event.time => old.clone_from(event),
+            Some(_) => {}
+            None => latest.events.push(event.clone()),
+        }
+        (event.known, latest.clone())
+    };
+    events.into_iter().map(update).collect()
 }
 
 fn merge(cells: &[Cell], rule: Merge) -> f64 {

@@ -9,7 +9,7 @@ use crate::task::same_variable;
 use crate::{Ask, Error, Observations, Schema, Window};
 
 /// The most trajectories in one forecast.
-const MOST_SAMPLES: u32 = 10_000;
+pub const MOST_SAMPLES: u32 = 10_000;
 
 /// Variables that one pass over a history forecasts: the trained targets, or one other.
 pub struct Group {
@@ -58,7 +58,7 @@ impl Job {
             Ok::<_, Error>(Group { members, ids, observations, window })
         };
         let mut groups = vec![group(Vec::new(), None)?];
-        let mut notes = review(schema, &groups[0], origin)?;
+        let mut notes = Vec::new();
         let wanted = if request.variables.is_empty() { &task.targets } else { &request.variables };
         for (place, name) in wanted.iter().enumerate() {
             if wanted[..place].iter().any(|earlier| same_variable(earlier, name)) {
@@ -68,6 +68,9 @@ impl Job {
             if let Some((id, channel)) = target.and_then(|id| Some((id, schema.channel(id)?))) {
                 groups[0].members.push((place, channel.variable.clone()));
                 groups[0].ids.push(id);
+                if schema.out_of_range(&groups[0].window, id).is_some() {
+                    notes.push(format!("The latest {} lies beyond nearly all that the model learned from, so its forecast goes by the patient's own values.", channel.variable));
+                }
                 continue;
             }
             let own = timeline.events.iter().find(|event| same_variable(&event.variable, name));
@@ -80,6 +83,7 @@ impl Job {
             groups.push(group);
         }
         groups.retain(|group| !group.members.is_empty());
+        notes.splice(0..0, review(schema, &groups[0], origin)?);
         Ok(Self { origin, steps, groups, notes })
     }
 }
@@ -97,7 +101,7 @@ fn review(schema: &Schema, group: &Group, origin: f64) -> Result<Vec<String>, Er
     if total >= 10 && known * 10 < total {
         return Err(Error::Unfamiliar { known, total });
     }
-    let facts = observations.facts.known_at(origin);
+    let facts = observations.stays.known_at(origin);
     if let Some(stay) = facts
         .admission_at(origin)
         .filter(|_| schema.task.within_admission && facts.admissions().len() > 1)

@@ -5,7 +5,7 @@
 //! the bands need. Windows are thinned and variables made anonymous at random, so that sparse
 //! histories and unseen variables are familiar.
 
-use bundle::{Bundle, Card, Kind, Matrix};
+use bundle::{Bundle, Card, Header, Kind, Matrix};
 use decoder::{Curriculum, Example, Target, key, weights};
 use rand::distr::weighted::WeightedIndex;
 use rand::seq::{IndexedRandom, SliceRandom};
@@ -14,7 +14,7 @@ use rand_pcg::Pcg64Mcg as Random;
 use record::Timeline;
 
 use crate::census::Memo;
-use crate::encode::{UNLIMITED, Writer, config};
+use crate::encode::{Writer, config};
 use crate::grid::MOST_CELLS;
 use crate::schema::ANONYMOUS;
 use crate::{Cell, Error, Observations, Schema, Task, Window};
@@ -43,15 +43,20 @@ pub struct Lessons {
 }
 
 /// Makes the model to start from and the examples for it. `from` is a forecaster to adapt.
+/// See [`Schema::as_begun`] for `begun`.
 pub fn prepare(
     task: Task,
     timelines: Vec<Timeline>,
     from: Option<&Bundle>,
+    begun: Option<&Header>,
 ) -> Result<(Bundle, Lessons), Error> {
     let [training, held_out] = task.divide(timelines)?;
     let earlier = from.map(|from| Schema::of(&from.header, Kind::Forecast)).transpose()?;
     let model = earlier.as_ref().map_or(task.model, |earlier| earlier.task.model);
-    let schema = Schema::fit(Task { model, text: None, ..task }, &training, earlier)?;
+    let mut schema = Schema::fit(Task { model, text: None, ..task }, &training, earlier)?;
+    if let Some(begun) = begun {
+        schema = schema.as_begun(begun)?;
+    }
 
     let stored = serde_json::to_value(&schema).map_err(decoder::Error::from)?;
     let config = config(model, schema.channels.len());
@@ -133,6 +138,10 @@ impl Lessons {
         Ok(lessons)
     }
 
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
     fn windows<'a>(&'a self, patients: &'a [Patient]) -> impl Iterator<Item = Window> + 'a {
         patients.iter().flat_map(move |Patient { observations, origins }| {
             // A long record must not fill the validation set by itself.
@@ -143,7 +152,7 @@ impl Lessons {
 
     /// A window's untouched history, with a question for each target after its origin.
     fn exam(&self, window: &Window) -> Option<Example> {
-        let (mut sequence, writer) = Writer::prompt(&self.schema, window, UNLIMITED);
+        let (mut sequence, writer) = Writer::prompt(&self.schema, window, None);
         let (visible, mut targets) = (sequence.len(), Vec::new());
         for cell in window.future.iter().filter(|cell| self.interest[cell.id as usize] > 0.0) {
             targets.push(target(sequence.len(), cell, &writer, self.interest[cell.id as usize]));
@@ -220,7 +229,7 @@ impl Lessons {
     }
 
     fn write(&self, window: &Window, sequel: &[Cell], questions: Vec<(i32, Cell)>) -> Example {
-        let (mut sequence, mut writer) = Writer::begin(&self.schema, window, UNLIMITED);
+        let (mut sequence, mut writer) = Writer::begin(&self.schema, window, None);
         let (mut targets, mut asked) = (Vec::new(), Vec::new());
         let mut cells = window.history.iter().chain(sequel).peekable();
         // A question that was drawn several times is asked once, and counts for them all.

@@ -8,6 +8,7 @@
 
 mod census;
 mod compact;
+mod coupling;
 mod distribution;
 mod encode;
 mod error;
@@ -17,6 +18,7 @@ mod job;
 mod lessons;
 mod method;
 mod pairing;
+mod parts;
 mod scale;
 mod schema;
 mod series;
@@ -24,10 +26,12 @@ mod task;
 mod trajectories;
 
 pub use census::decimals;
+pub use coupling::Coupling;
 pub use distribution::Distribution;
 pub use error::Error;
 pub use forecaster::Forecaster;
 pub use grid::{Cell, Observations, Window, first_measurement};
+pub use job::MOST_SAMPLES;
 pub use lessons::{Lessons, card, prepare};
 pub use method::{Ask, Method, Pending, Prediction};
 pub use schema::{ANONYMOUS, Channel, Schema};

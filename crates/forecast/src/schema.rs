@@ -3,21 +3,19 @@
 use std::collections::{HashMap, HashSet};
 
 use bundle::{Header, Kind, Matrix};
-use record::catalogue::{canonical, name_key};
+use record::catalogue::{Conversion, name_key};
+use record::pool::FEWEST_PATIENTS;
+use record::screen::{Suspect, suspects};
 use record::{Event, Timeline, catalogue};
 use serde::{Deserialize, Serialize};
 
 use crate::census::{Key, check_unit, tally};
 use crate::scale::{LEVELS, Scale};
-use crate::task::same_variable;
-use crate::{Error, Task};
+use crate::task::{same_variable, variable_key};
+use crate::{Distribution, Error, Task, Window};
 
 /// The id of a variable whose identity is hidden or unknown. Channels count from 1.
 pub const ANONYMOUS: u32 = 0;
-
-/// A variable or category is left out unless this many training patients have it, so that a
-/// vocabulary cannot point to a person.
-const FEWEST_PATIENTS: usize = 5;
 
 /// When a model is adapted, a variable with this many values gets a scale of its own.
 const REFIT_VALUES: usize = 1000;
@@ -37,12 +35,38 @@ pub struct Channel {
     /// See [`crate::Distribution::widened`]. It is set by calibration, on patients not trained on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub widening: Option<f64>,
+    /// See [`crate::Coupling::persistence`]. It is set in the same way.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub persistence: Option<f64>,
 }
 
 impl Channel {
+    pub fn drop_calibration(&mut self) {
+        (self.widening, self.persistence) = (None, None);
+    }
+
+    /// Takes the name and the unit that events have, if the catalogue has gained this variable since
+    /// the model was trained.
+    fn follow_catalogue(&mut self) {
+        let Some(entry) = catalogue().get(&self.variable) else { return };
+        self.variable = entry.name.to_string();
+        let conversion = entry.conversion(&self.unit).filter(|&it| it != Conversion::NONE);
+        if let (Some(scale), Some(conversion), Some(unit)) =
+            (&mut self.scale, conversion, &entry.unit)
+        {
+            scale.convert(conversion);
+            (self.unit, self.decimals) = (unit.to_string(), entry.decimals);
+        }
+    }
+
     /// The standard deviation of its training values, if it is numeric.
     pub fn spread(&self) -> Option<f64> {
         Some(self.scale.as_ref()?.spread)
+    }
+
+    /// The distribution of those values.
+    pub fn population(&self) -> Option<Distribution> {
+        self.scale.as_ref().map(Scale::population)
     }
 
     /// About the lowest and the highest of those values.
@@ -64,8 +88,16 @@ pub struct Schema {
     /// Two targets' ids, and how one patient's samples of them correlate. Calibration sets these.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub correlations: Vec<(u32, u32, f64)>,
+    /// How many patients each bin covers at least. Up to version 0.3, a bin could be one patient's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    fewest_patients: Option<usize>,
+    /// What [`Self::fit`] added to the task's exclusions, and why.
+    #[serde(skip)]
+    pub left_out: Vec<Suspect>,
     #[serde(skip)]
     ids: HashMap<Key, u32>,
+    #[serde(skip)]
+    excluded: HashSet<String>,
 }
 
 impl Schema {
@@ -75,12 +107,19 @@ impl Schema {
         timelines: &[Timeline],
         earlier: Option<Self>,
     ) -> Result<Self, Error> {
+        let inherited = earlier.iter().flat_map(|earlier| &earlier.channels);
+        let named = task.named().chain(inherited.map(|channel| channel.variable.as_str()));
+        let named: HashSet<String> = named.map(variable_key).collect();
+        let mut left_out = suspects(timelines);
+        left_out.retain(|suspect| !named.contains(&variable_key(&suspect.variable)));
+        task.exclude.extend(left_out.iter().map(|suspect| suspect.variable.to_string()));
+
         let mut tallies = tally(&task, timelines)?;
         tallies.retain(|(_, tally)| tally.patients >= FEWEST_PATIENTS);
         let targets: HashSet<Key> = task
             .targets
             .iter()
-            .map(|name| Key { variable: name_key(canonical(name)), category: None })
+            .map(|name| Key { variable: variable_key(name), category: None })
             .collect();
         // Targets first, then the most common. This is also the order of the cells of one step.
         tallies.sort_by_cached_key(|(key, tally)| {
@@ -112,7 +151,7 @@ impl Schema {
 
         let (mut channels, known, youngest) =
             earlier.map(|old| (old.channels, old.ids, old.youngest)).unwrap_or_default();
-        channels.iter_mut().for_each(|channel: &mut Channel| channel.widening = None);
+        channels.iter_mut().for_each(Channel::drop_calibration);
         for (key, tally) in tallies {
             let plenty = tally.values.len() >= REFIT_VALUES;
             let new = tally.into_channel();
@@ -127,8 +166,27 @@ impl Schema {
             .flat_map(|timeline| timeline.of(catalogue::AGE))
             .filter_map(|age| age.value.number());
         let youngest = ages.map(f64::floor).chain(youngest).reduce(f64::min);
-        let (patients, (correlations, ids)) = (timelines.len(), Default::default());
-        Ok(Self { task, channels, youngest, patients, correlations, ids }.indexed())
+        let schema = Self {
+            task,
+            channels,
+            youngest,
+            patients: timelines.len(),
+            correlations: Vec::new(),
+            fewest_patients: Some(FEWEST_PATIENTS),
+            left_out,
+            ids: HashMap::new(),
+            excluded: HashSet::new(),
+        };
+        Ok(schema.indexed())
+    }
+
+    /// The same schema with the card and channels of a run that an earlier release began, whose
+    /// weights have learned those.
+    pub fn as_begun(mut self, begun: &Header) -> Result<Self, Error> {
+        let Self { task, channels, fewest_patients, .. } = Self::of(begun, begun.kind)?;
+        self.task.card = task.card;
+        self.task.exclude.truncate(self.task.exclude.len() - self.left_out.len());
+        Ok(Self { channels, fewest_patients, left_out: Vec::new(), ..self }.indexed())
     }
 
     /// The schema that a bundle of this `kind` stores.
@@ -136,13 +194,15 @@ impl Schema {
         if header.kind != kind {
             return Err(Error::Bundle("it is another kind of model".into()));
         }
-        let schema = Self::deserialize(&header.task)
-            .map_err(|error| Error::Bundle(error.to_string()))?
-            .indexed();
+        let mut schema =
+            Self::deserialize(&header.task).map_err(|error| Error::Bundle(error.to_string()))?;
+        schema.channels.iter_mut().for_each(Channel::follow_catalogue);
+        let schema = schema.indexed();
         schema.task.check()?;
         let sound = |channel: &Channel| {
             channel.every > 0
                 && channel.widening.is_none_or(|own| (0.1..10.0).contains(&own))
+                && channel.persistence.is_none_or(|pull| (-1.0..=1.0).contains(&pull))
                 && channel.scale.as_ref().is_none_or(Scale::is_sound)
         };
         let config = decoder::Config::of(header)?;
@@ -164,6 +224,7 @@ impl Schema {
             category: channel.scale.is_none().then(|| channel.category.to_lowercase()),
         };
         self.ids = self.channels.iter().map(key).zip(1..).collect();
+        self.excluded = self.task.excluded();
         self
     }
 
@@ -185,12 +246,18 @@ impl Schema {
     }
 
     pub(crate) fn excludes(&self, variable: &str) -> bool {
-        self.task.exclude.iter().any(|name| same_variable(name, variable))
+        self.excluded.contains(&variable_key(variable))
     }
 
     /// The id of a numeric variable, by any of its names.
     pub fn numeric(&self, variable: &str) -> Option<u32> {
-        self.ids.get(&Key { variable: name_key(canonical(variable)), category: None }).copied()
+        self.ids.get(&Key { variable: variable_key(variable), category: None }).copied()
+    }
+
+    /// The channel of `id`, if its latest value is one that the model cannot tell from milder ones.
+    pub(crate) fn out_of_range(&self, window: &Window, id: u32) -> Option<&Channel> {
+        let (channel, latest) = (self.channel(id)?, window.past(id).next_back()?);
+        (!channel.scale.as_ref()?.range().contains(&latest.value)).then_some(channel)
     }
 
     /// The ids of the targets, in the task's order.

@@ -4,6 +4,7 @@ use protocol::forecast::{Band, QUANTILES, Series};
 use record::{Timeline, catalogue};
 
 use crate::census::decimals;
+use crate::encode::UNLIMITED;
 use crate::job::Group;
 use crate::schema::ANONYMOUS;
 use crate::{Distribution, Prediction, Schema};
@@ -17,10 +18,10 @@ pub fn series(
     answer: Prediction,
 ) -> Series {
     let steps = answer.distributions.len() as i32;
+    let measured = timeline.filtered(|event| event.variable.eq_ignore_ascii_case(variable));
     let points = |from: f64, to: f64| -> Vec<(f64, f64)> {
-        let own = timeline.events.iter().filter(|event| from < event.known && event.known <= to);
-        let own = own.filter(|event| event.variable.eq_ignore_ascii_case(variable));
-        own.filter_map(|event| Some((event.time, event.value.number()?))).collect()
+        let events = measured.known_at(to).events.into_iter().filter(|event| from < event.known);
+        events.filter_map(|event| Some((event.time, event.value.number()?))).collect()
     };
     let first_step = group.window.past(id).next().map_or(1, |cell| cell.step);
     let history = points(group.observations.time_of(origin, first_step - 1), origin);
@@ -34,14 +35,19 @@ pub fn series(
             )
         }
     };
-    // One more place than is shown keeps narrow bands apart.
-    let round = |value: f64| catalogue::round(value, places.saturating_add(1));
+    let entry = catalogue().get(variable);
+    let [lowest, highest] = entry.and_then(|entry| entry.limits).unwrap_or(UNLIMITED);
+    // One more place than is shown keeps narrow bands apart, and a tiny value needs two digits.
+    let latest = history.last().map(|&(_, value)| value.abs()).filter(|&size| size > 0.0);
+    let needed = latest.map_or(0, |size| (1.0 - size.log10().floor()).min(12.0) as u8);
+    let kept = places.saturating_add(1).max(needed);
+    let round = |value: f64| catalogue::round(value.clamp(lowest, highest), kept);
     let band = |distribution: &Distribution| {
         let [q05, q25, median, q75, q95] =
             QUANTILES.map(|probability| round(distribution.quantile(probability)));
         Band { q05, q25, median, q75, q95 }
     };
-    let reference = catalogue().get(variable).and_then(|entry| entry.reference(group.window.sex));
+    let reference = entry.and_then(|entry| entry.reference(group.window.sex));
     Series {
         variable: variable.into(),
         unit,

@@ -1,13 +1,13 @@
 //! A task file: what to forecast, from when, and on whom to learn it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use bundle::{Card, Kind};
-use decoder::Recipe;
+use decoder::{Config, Recipe};
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use record::catalogue::{canonical, name_key};
-use record::{Split, TimeUnit, Timeline};
+use record::{Event, Split, TimeUnit, Timeline};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -40,6 +40,10 @@ pub struct Task {
     /// Variables that the model never sees.
     #[serde(default)]
     pub exclude: Vec<String>,
+    /// Variables that are known from the start, though they look as if they told the future or
+    /// named the patient.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<String>,
     /// Only this many of the most common variables and categories become inputs.
     #[serde(default = "default_most_inputs")]
     pub most_inputs: usize,
@@ -50,7 +54,7 @@ pub struct Task {
     pub history: f64,
     pub horizon: f64,
     pub origin: Origin,
-    /// Each origin comes again this often, wherever an event follows before the next.
+    /// Until the next origin, each comes again this often, wherever an event follows in that time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub repeat: Option<f64>,
     /// An origin is scored only if the record goes on this long after it.
@@ -180,7 +184,12 @@ impl Default for Size {
 
 /// Whether two names mean one variable, through aliases and in any case or spacing.
 pub fn same_variable(a: &str, b: &str) -> bool {
-    a == b || name_key(canonical(a)) == name_key(canonical(b))
+    a == b || variable_key(a) == variable_key(b)
+}
+
+/// What all the names of one variable have in common.
+pub(crate) fn variable_key(name: &str) -> String {
+    name_key(canonical(name))
 }
 
 impl Task {
@@ -224,6 +233,25 @@ impl Task {
 
     pub fn is_target(&self, variable: &str) -> bool {
         self.targets.iter().any(|target| same_variable(target, variable))
+    }
+
+    pub(crate) fn excluded(&self) -> HashSet<String> {
+        self.exclude.iter().map(|name| variable_key(name)).collect()
+    }
+
+    /// The variables that its author has made a decision about.
+    pub(crate) fn named(&self) -> impl Iterator<Item = &str> {
+        let origin = match &self.origin {
+            Origin::Event(event) | Origin::After { event, .. } => Some(event),
+            Origin::Time(_) | Origin::EveryMeasurement => None,
+        };
+        let listed = [&self.targets, &self.inputs, &self.exclude].into_iter().flatten();
+        listed.chain(origin).map(String::as_str)
+    }
+
+    /// The decoder that it asks for, before the data has added any inputs.
+    pub fn least_decoder(&self) -> Config {
+        crate::encode::config(self.model, self.targets.len())
     }
 
     pub(crate) fn weight(&self, variable: &str) -> f32 {
@@ -305,7 +333,7 @@ impl Task {
     pub fn origins(&self, timeline: &Timeline) -> Vec<f64> {
         let named = |name: &str, after: f64| {
             // A record has few names and many events, so each name is compared once.
-            let (key, mut seen) = (name_key(canonical(name)), BTreeMap::new());
+            let (key, mut seen) = (variable_key(name), BTreeMap::new());
             let events = timeline.events.iter().filter(|event| {
                 *seen
                     .entry(event.variable.as_str())
@@ -324,16 +352,19 @@ impl Task {
                 self.targets.iter().flat_map(|target| named(target, 0.0)).collect()
             }
         };
-        if let Some(gap) = self.repeat.map(|repeat| repeat * self.ticks(timeline)) {
-            let before_each_event = |&first: &f64| {
-                let turns = timeline.events.iter().map(move |own| (own.known - first) / gap);
-                turns.filter(|&turn| turn > 1.0).map(move |turn| first + (turn.ceil() - 1.0) * gap)
-            };
-            origins.extend(origins.iter().flat_map(before_each_event).collect::<Vec<_>>());
-        }
         origins.sort_by(f64::total_cmp);
+        if let Some(gap) = self.repeat.map(|repeat| repeat * self.ticks(timeline)) {
+            let before = |event: &Event| {
+                let first = *origins[..origins.partition_point(|&at| at < event.known)].last()?;
+                Some(first + (((event.known - first) / gap).ceil() - 1.0) * gap)
+            };
+            origins.extend(timeline.events.iter().filter_map(before).collect::<Vec<_>>());
+            origins.sort_by(f64::total_cmp);
+        }
         origins.dedup();
-        origins.retain(|&origin| timeline.moment(Some(origin)).is_ok());
+        let first = timeline.events.iter().map(|event| event.known).fold(f64::INFINITY, f64::min);
+        let alive = first..timeline.death().unwrap_or(f64::INFINITY);
+        origins.retain(|origin| alive.contains(origin));
         origins
     }
 }

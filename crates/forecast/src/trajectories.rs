@@ -8,7 +8,7 @@ use decoder::{Rollout, Sample, Source, Step};
 
 use crate::encode::{LAST_LEVEL, PREVIOUS_LEVEL, Writer};
 use crate::scale::Scale;
-use crate::{Distribution, Schema, Window};
+use crate::{Coupling, Distribution, Schema, Window};
 
 /// One variable of a joint sample.
 #[derive(Clone, Copy, Debug)]
@@ -37,9 +37,28 @@ impl Plan {
     /// Draws each id at its own pace and at the horizon, more sparsely if there is `room` for
     /// fewer draws.
     pub fn of(schema: &Schema, window: &Window, ids: &[u32], horizon: i32, room: usize) -> Self {
-        let usual = |id| schema.channel(id).map_or_else(|| own_pace(window, id), |own| own.every);
-        let strands: Vec<Strand> = ids.iter().map(|&id| Strand::new(id, usual(id))).collect();
+        let strands: Vec<Strand> =
+            ids.iter().map(|&id| Strand::new(id, pace(schema, window, id))).collect();
         Self::new(&strands, horizon, room)
+    }
+
+    /// As [`Self::of`], with each id drawn at the first step too. Every step then lies between two
+    /// draws, which a method needs if its bands come from its samples.
+    pub fn from_first_step(
+        schema: &Schema,
+        window: &Window,
+        ids: &[u32],
+        horizon: i32,
+        room: usize,
+    ) -> Self {
+        let mut plan = Self::of(schema, window, ids, horizon, room);
+        if ids.iter().any(|&id| plan.steps(id).next() != Some(1)) {
+            plan = Self::of(schema, window, ids, horizon, room.saturating_sub(ids.len()));
+            plan.draws.extend(ids.iter().map(|&id| (1, id)));
+            plan.draws.sort_unstable();
+            plan.draws.dedup();
+        }
+        plan
     }
 
     fn new(strands: &[Strand], horizon: i32, room: usize) -> Self {
@@ -103,9 +122,32 @@ impl Plan {
         self.join(id, own.map(|(_, &level)| scale.value(level)), last)
     }
 
+    /// One variable's trajectories and its distribution at each step, from each sample's draws in a
+    /// plan [from the first step](Self::from_first_step).
+    ///
+    /// A line between two draws is nearer the middle than a measurement would be. So between draws
+    /// it is the quantiles that go in lines, and the samples are moved onto them.
+    pub fn fill(&self, id: u32, drawn: &[Vec<f64>]) -> (Vec<Vec<f64>>, Vec<Distribution>) {
+        let line = |values: &Vec<f64>| self.join(id, values.iter().copied(), None);
+        let mut ranked = drawn.to_vec();
+        for draw in 0..self.steps(id).count() {
+            let mut values: Vec<f64> = drawn.iter().map(|sample| sample[draw]).collect();
+            values.sort_by(f64::total_cmp);
+            ranked.iter_mut().zip(values).for_each(|(rank, value)| rank[draw] = value);
+        }
+        let quantiles: Vec<Vec<f64>> = ranked.iter().map(line).collect();
+        let at = |step| Distribution::of_samples(quantiles.iter().map(|line| line[step]).collect());
+        let distributions: Vec<Distribution> = (0..self.horizon as usize).map(at).collect();
+        let mut samples: Vec<Vec<f64>> = drawn.iter().map(line).collect();
+        if self.steps(id).count() < distributions.len() {
+            Coupling { every: self.horizon, persistence: 0.0 }.fit(&mut samples, &distributions, 0);
+        }
+        (samples, distributions)
+    }
+
     /// One variable's value at each step, from those `drawn`. `last` is the step and value that
     /// its history ends on.
-    pub fn join(
+    fn join(
         &self,
         id: u32,
         drawn: impl Iterator<Item = f64>,
@@ -122,22 +164,9 @@ impl Plan {
     }
 }
 
-/// Moves each step's values to the quantiles of its distribution, in the order that they have.
-///
-/// Drawing step by step piles up small errors, which a direct question does not. So the samples
-/// say only how steps and variables move together, as in ensemble copula coupling.
-pub fn fit_to_bands(samples: &mut [Vec<f64>], distributions: &[Distribution], seed: u64) {
-    let mut order: Vec<usize> = (0..samples.len()).collect();
-    // A sample keeps its luck, which settles its ties at every step.
-    let luck: Vec<f64> = order.iter().map(|&own| decoder::stratified(seed, own as u32)).collect();
-    for (step, distribution) in distributions.iter().enumerate() {
-        order.sort_by(|&a, &b| {
-            samples[a][step].total_cmp(&samples[b][step]).then(luck[a].total_cmp(&luck[b]))
-        });
-        for (rank, &own) in order.iter().enumerate() {
-            samples[own][step] = distribution.quantile((rank as f64 + 0.5) / luck.len() as f64);
-        }
-    }
+/// The usual number of steps between a variable's values.
+pub fn pace(schema: &Schema, window: &Window, id: u32) -> i32 {
+    schema.channel(id).map_or_else(|| own_pace(window, id), |channel| channel.every)
 }
 
 /// The mean number of steps between a variable's values in this history.
@@ -156,7 +185,7 @@ mod tests {
     fn a_sparse_variable_is_drawn_at_its_pace_and_joined_by_lines() {
         let plan = Plan::new(&STRANDS, 6, 100);
         assert_eq!(plan.draws, [(1, 2), (2, 2), (3, 2), (4, 2), (4, 7), (5, 2), (6, 2), (6, 7)]);
-        let scale = Scale::fit(vec![10.0, 20.0]);
+        let scale = Scale::of_common([10.0, 20.0]);
         let [low, high] = [10.0, 20.0].map(|value| scale.level(value));
         let sample =
             Sample { classes: vec![low, low, low, low, high, low, low, low], watched: Vec::new() };
@@ -168,12 +197,15 @@ mod tests {
     }
 
     #[test]
-    fn fitted_samples_keep_their_order_and_fill_each_share_of_the_band() {
-        let mut samples = [[9.0, 1.0], [-4.0, 2.0], [5.0, 3.0], [7.0, 4.0]].map(Vec::from);
-        let even = Distribution::of_samples((0..400).map(f64::from).collect());
-        fit_to_bands(&mut samples, &[even.clone(), even], 0);
-        let quarters = samples.map(|own| [own[0], own[1]].map(|value| (value + 0.5) as u32 / 100));
-        assert_eq!(quarters, [[3, 0], [0, 1], [1, 2], [2, 3]]);
+    fn a_band_between_two_draws_is_as_wide_as_theirs() {
+        let plan = Plan { horizon: 9, draws: vec![(1, 7), (9, 7)] };
+        // Each draw takes every value from 0 to 99, and the two are unrelated.
+        let drawn = Vec::from_iter((0..100).map(|at| [at, at * 37 % 100].map(f64::from).to_vec()));
+        let (samples, distributions) = plan.fill(7, &drawn);
+        for (step, band) in distributions.iter().enumerate() {
+            assert!((band.quantile(0.95) - band.quantile(0.05) - 90.0).abs() < 1e-6, "{step}");
+            assert_eq!(samples.iter().filter(|sample| sample[step] < 9.5).count(), 10);
+        }
     }
 
     #[test]

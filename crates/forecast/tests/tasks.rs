@@ -2,7 +2,7 @@
 
 use decoder::Curriculum;
 use record::{Clock, Event, Split, Timeline, Value};
-use wardcast_forecast::{Observations, Schema, TASKS, Task, prepare};
+use wardcast_forecast::{Observations, Origin, Schema, TASKS, Task, prepare};
 
 fn task(extra: &str) -> Result<Task, wardcast_forecast::Error> {
     let text = "format = 1\nkind = 'forecast'\ncard = { name = 't' }\ntargets = ['marker']\n\
@@ -29,7 +29,7 @@ fn cohort() -> Vec<Timeline> {
 
 fn schema(extra: &str) -> Schema {
     Schema::of(
-        &prepare(task(extra).unwrap(), cohort(), None).unwrap().0.header,
+        &prepare(task(extra).unwrap(), cohort(), None, None).unwrap().0.header,
         bundle::Kind::Forecast,
     )
     .unwrap()
@@ -118,7 +118,7 @@ fn test_patients_and_row_order_leave_no_trace_in_training() {
     assert_ne!(changed, cohort());
     changed.reverse();
     let [(start, lessons), (other_start, other)] =
-        [cohort(), changed].map(|cohort| prepare(task(), cohort, None).unwrap());
+        [cohort(), changed].map(|cohort| prepare(task(), cohort, None, None).unwrap());
     assert!(
         start == other_start
             && lessons.validation() == other.validation()
@@ -129,10 +129,14 @@ fn test_patients_and_row_order_leave_no_trace_in_training() {
 
 #[test]
 fn fine_tuning_keeps_what_was_learned_and_adds_new_variables() {
-    let (old, _) =
-        prepare(task("exclude = ['outcome']\nrecipe = { seed = 9 }").unwrap(), cohort(), None)
-            .unwrap();
-    let (new, _) = prepare(task("").unwrap(), cohort(), Some(&old)).unwrap();
+    let (old, _) = prepare(
+        task("exclude = ['outcome']\nrecipe = { seed = 9 }").unwrap(),
+        cohort(),
+        None,
+        None,
+    )
+    .unwrap();
+    let (new, _) = prepare(task("").unwrap(), cohort(), Some(&old), None).unwrap();
     assert_eq!(
         Schema::of(&new.header, bundle::Kind::Forecast).unwrap().channels[2].variable,
         "Outcome"
@@ -151,10 +155,45 @@ fn an_input_is_read_in_its_most_common_unit_and_a_target_in_one_only() {
                 event.unit = Some(if number % 4 == 0 { "g" } else { "mg" }.into())
             });
         }
-        prepare(task("").unwrap(), cohort, None)
+        prepare(task("").unwrap(), cohort, None, None)
             .map(|(start, _)| Schema::of(&start.header, bundle::Kind::Forecast).unwrap())
     };
     let schema = mixed("Outcome").unwrap();
     assert_eq!(schema.channel(schema.numeric("Outcome").unwrap()).unwrap().unit, "mg");
     assert!(mixed("Marker").unwrap_err().to_string().contains("given in g,"));
+}
+
+/// A search of the record for each origin would take hours.
+#[test]
+fn a_long_record_with_an_origin_at_every_measurement_is_read_in_one_pass() {
+    let events = (0..300_000).map(f64::from).flat_map(|day| {
+        let age = Value::Number(20.0 + day / 1e4);
+        [Event::new(day, "Marker", Value::Number(day % 7.0)), Event::new(day, "Age", age)]
+    });
+    let (long, mut schema) = (Timeline::new("a", Clock::Numbers, events.collect()), schema(""));
+    (schema.task.origin, schema.task.repeat) = (Origin::EveryMeasurement, Some(2.0));
+    schema.task.within_admission = true;
+    let (origins, observations) =
+        (schema.task.origins(&long), Observations::new(&schema, &long, None).unwrap());
+    assert_eq!(origins.len(), 300_000);
+    for origin in origins {
+        assert_eq!(observations.window(&schema, origin).age, Some(20.0 + origin / 1e4));
+    }
+}
+
+#[test]
+fn a_result_that_was_corrected_is_no_target() {
+    let marker =
+        |time, value, known| Event::new(time, "Marker", Value::Number(value)).with_known(known);
+    let events = vec![
+        marker(3.0, 1.0, 3.0),
+        marker(3.0, 2.0, 5.0),
+        marker(5.5, 9.0, 5.5),
+        marker(5.5, 4.0, 7.0),
+    ];
+    let (timeline, schema) = (Timeline::new("a", Clock::Numbers, events), schema(""));
+    let window = Observations::new(&schema, &timeline, None).unwrap().window(&schema, 4.0);
+    let cells =
+        Vec::from_iter(window.past(1).chain(window.coming(1)).map(|cell| (cell.step, cell.value)));
+    assert_eq!(cells, [(0, 1.0), (1, 2.0), (2, 4.0)]);
 }

@@ -1,14 +1,18 @@
 //! Learns a tokenizer from visits: which variables there are, their bins, and the vocabulary.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use protocol::pathway::Role;
-use record::{Event, Text, Value, catalogue};
+use record::{
+    Event, Text, Value, catalogue,
+    pool::{FEWEST_PATIENTS, Pool},
+    screen::{self, Suspect},
+};
 
 use crate::{
     Error, Task, label, prism,
     task::Variable,
-    timed,
+    timed::Places,
     tokenizer::{Items, Tokenizer, Word},
     visit::{POPULATION, Visit},
     vocabulary::{Key, Token},
@@ -18,25 +22,29 @@ use crate::{
 const BINS: usize = 10;
 
 /// A tokenizer for `visits`, which must be grouped by patient. With a `base`, every old token keeps
-/// its id and its meaning, and new ones follow.
+/// its id and its meaning, and new ones follow. It comes with the variables that it passed over.
 pub(crate) fn fit(
     mut task: Task,
     visits: &[Visit],
     base: Option<&Tokenizer>,
-) -> Result<Tokenizer, Error> {
+) -> Result<(Tokenizer, Vec<Suspect>), Error> {
     if let Some(base) = base {
         adopt(&mut task, &base.task)?;
     }
+    let mut left_out = Vec::new();
     if task.is_timed() {
-        complete_variables(&mut task, visits);
+        left_out = unlisted_suspects(&task, visits);
+        complete_variables(&mut task, visits, &left_out);
     }
     let ages = visits.iter().flat_map(|visit| visit.timeline.of(catalogue::AGE));
     let ages =
         ages.filter_map(|event| event.value.number()).chain(base.and_then(|base| base.youngest));
     let youngest = ages.reduce(f64::min).map(f64::floor);
     let most_diagnoses = base.map_or(0, |base| base.most_diagnoses);
+    let (vocabulary, places) = Default::default();
+    let fewest_patients = Some(FEWEST_PATIENTS);
     let mut tokenizer =
-        Tokenizer { task, vocabulary: Default::default(), youngest, most_diagnoses };
+        Tokenizer { task, vocabulary, youngest, most_diagnoses, fewest_patients, places }.indexed();
 
     let mut tallies = HashMap::new();
     for visit in visits {
@@ -47,10 +55,27 @@ pub(crate) fn fit(
         tally(&tokenizer, visit, &read, &mut tallies);
     }
     let tokens = choose_tokens(&tokenizer.task, tallies, base)?;
-    let used = |name: &Text| tokens.iter().any(|token| token.key.variable() == Some(name));
-    tokenizer.task.variables.retain(|variable| used(&variable.name));
+    let used: HashSet<&Text> = tokens.iter().filter_map(|token| token.key.variable()).collect();
+    tokenizer.task.variables.retain(|variable| used.contains(&variable.name));
     tokenizer.vocabulary = tokens.into();
-    Ok(tokenizer)
+    Ok((tokenizer.indexed(), left_out))
+}
+
+fn by_patient<'a, 'b>(visits: &'a [Visit<'b>]) -> impl Iterator<Item = &'a [Visit<'b>]> {
+    visits.chunk_by(|a, b| a.timeline.patient == b.timeline.patient)
+}
+
+/// The suspects that the task would read without having named them.
+fn unlisted_suspects(task: &Task, visits: &[Visit]) -> Vec<Suspect> {
+    if task.vocabulary.listed_only {
+        return Vec::new();
+    }
+    let listed = Places::of(&task.variables);
+    let mut suspects = screen::suspects(by_patient(visits).map(|visits| visits[0].timeline));
+    suspects.retain(|Suspect { variable, .. }| {
+        listed.get(variable).is_none() && !task.vocabulary.exclude.contains(variable)
+    });
+    suspects
 }
 
 /// Makes a task agree with the model that it adapts.
@@ -64,7 +89,8 @@ fn adopt(task: &mut Task, base: &Task) -> Result<(), Error> {
     }
     task.gaps.clone_from(&base.gaps);
     task.model = base.model.clone();
-    task.variables.retain(|variable| timed::position(&base.variables, &variable.name).is_none());
+    let inherited = Places::of(&base.variables);
+    task.variables.retain(|variable| inherited.get(&variable.name).is_none());
     task.variables.splice(0..0, base.variables.iter().cloned());
     task.populations.retain(|population| !base.populations.contains(population));
     task.populations.splice(0..0, base.populations.iter().cloned());
@@ -78,45 +104,56 @@ fn adopt(task: &mut Task, base: &Task) -> Result<(), Error> {
 }
 
 /// Lists the data's other variables, and gives each numeric one a unit and bins.
-fn complete_variables(task: &mut Task, visits: &[Visit]) {
-    let mut seen = BTreeMap::<&Text, Vec<&Event>>::new();
-    for (_, event) in visits.iter().flat_map(Visit::iter) {
-        seen.entry(&event.variable).or_default().push(event);
+fn complete_variables(task: &mut Task, visits: &[Visit], left_out: &[Suspect]) {
+    // Each event has the number of its patient.
+    let mut seen = BTreeMap::<&Text, Vec<(&Event, usize)>>::new();
+    for (patient, visits) in by_patient(visits).enumerate() {
+        for (_, event) in visits.iter().flat_map(Visit::iter) {
+            seen.entry(&event.variable).or_default().push((event, patient));
+        }
     }
+    for suspect in left_out {
+        seen.remove(&suspect.variable);
+    }
+    let mut places = Places::of(&task.variables);
     // The age and the sex lead, so that they stay when a history is cut to fit.
     let mut seen: Vec<_> = seen.into_iter().collect();
     seen.sort_by_key(|(name, _)| **name != catalogue::AGE && **name != catalogue::SEX);
     for (name, events) in seen {
-        let place = match timed::position(&task.variables, name) {
+        let place = match places.get(name) {
             Some(place) => place,
             None if task.vocabulary.listed_only || *name == POPULATION => continue,
             None => {
+                places.insert(name, task.variables.len());
                 task.variables.push(Variable { name: name.clone(), ..Variable::default() });
                 task.variables.len() - 1
             }
         };
         let variable = &mut task.variables[place];
-        let mut units: Vec<&Text> = events.iter().filter_map(|event| event.unit.as_ref()).collect();
+        let mut units: Vec<&Text> =
+            events.iter().filter_map(|(event, _)| event.unit.as_ref()).collect();
         units.sort();
         let commonest = units.chunk_by(|a, b| a == b).max_by_key(|run| run.len());
         variable.unit = variable.unit.take().or(commonest.map(|run| run[0].clone()));
-        let numbers: Vec<f64> = events.iter().filter_map(|event| event.value.number()).collect();
+        let number = |&(event, patient): &(&Event, usize)| {
+            let units = event.unit.as_deref().zip(variable.unit.as_deref());
+            let is_read = units.is_none_or(|(given, usual)| catalogue::same_unit(given, usual));
+            Some((event.value.number().filter(|_| is_read)?, patient))
+        };
+        let numbers: Vec<(f64, usize)> = events.iter().filter_map(number).collect();
         if variable.bins.is_none() && !numbers.is_empty() {
-            variable.bins = Some(quantile_edges(numbers));
+            variable.bins = Some(quantile_edges(&Pool::new(numbers)));
         }
     }
     task.variables.sort_by_key(|it| it.name != catalogue::AGE && it.name != catalogue::SEX);
 }
 
-fn quantile_edges(mut numbers: Vec<f64>) -> Vec<f64> {
-    numbers.sort_by(f64::total_cmp);
-    let mut edges: Vec<f64> = (0..BINS).map(|bin| numbers[bin * numbers.len() / BINS]).collect();
-    numbers.dedup();
-    if numbers.len() <= BINS {
-        edges = numbers;
+fn quantile_edges(pool: &Pool) -> Vec<f64> {
+    let mut ranks: Vec<usize> = pool.ties().map(|ties| ties.start).collect();
+    if ranks.len() > BINS {
+        ranks = (0..BINS).map(|bin| bin * pool.values().len() / BINS).collect();
     }
-    edges.dedup();
-    edges.split_off(1)
+    pool.edges(ranks).into_iter().map(|(_, edge)| edge).collect()
 }
 
 /// What the visits have shown of one token.
@@ -125,7 +162,8 @@ struct Tally<'a> {
     count: usize,
     patients: usize,
     last_patient: &'a str,
-    values: Vec<Value>,
+    /// Each with the number of its patient.
+    values: Vec<(Value, usize)>,
     endings: usize,
     /// How often its event was each outcome.
     outcomes: Vec<usize>,
@@ -163,8 +201,10 @@ fn tally<'a>(
         tally.last_patient = &visit.timeline.patient;
         tally.count += 1;
         tally.endings += usize::from(!is_order && item.is_some_and(|item| item.ends));
-        let own = event.filter(|_| word.key.variable().is_some()).map(|event| event.value.clone());
-        tally.values.extend(word.size.map(Value::Number).or(own));
+        let value =
+            event.filter(|_| word.key.variable().is_some()).map(|event| event.value.clone());
+        let value = word.size.map(Value::Number).or(value);
+        tally.values.extend(value.map(|value| (value, tally.patients)));
         for (hits, outcome) in tally.outcomes.iter_mut().zip(&task.outcomes) {
             *hits += usize::from(event.is_some_and(|event| outcome.when.matches(event)));
         }
@@ -192,8 +232,15 @@ fn describe(tokenizer: &Tokenizer, key: &Key, event: Option<&Event>) -> String {
 
 impl Tally<'_> {
     fn into_token(mut self, task: &Task) -> Token {
-        self.values.sort_by(Value::total_cmp);
-        let typical = self.values.get(self.values.len() / 2).cloned().unwrap_or(Value::None);
+        self.values.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let middle = self.values.len() / 2;
+        let numbers =
+            self.values.iter().filter_map(|(value, patient)| Some((value.number()?, *patient)));
+        let pool = Pool::new(numbers.collect());
+        let typical = self
+            .values
+            .get(middle)
+            .map_or(Value::None, |(median, _)| median.map(|_| pool.rounded(middle)));
         // An order settles an outcome only if every result does.
         let needed =
             if self.token.role == Some(Role::Order) { self.count } else { self.count / 2 + 1 };

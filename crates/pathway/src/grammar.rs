@@ -34,10 +34,8 @@ impl Grammar {
         let tested: Vec<Option<usize>> = vocabulary
             .iter()
             .map(|(_, token)| {
-                let name = token.key.variable()?;
-                variables
-                    .iter()
-                    .position(|variable| variable.name == *name && variable.test.is_some())
+                let place = tokenizer.places.get(token.key.variable()?)?;
+                variables[place].test.is_some().then_some(place)
             })
             .collect();
         let is_step = |id: u32| {

@@ -51,7 +51,7 @@ impl Tokenizer {
         if header.kind != Kind::Pathway {
             return Err(Error::NotPathway(header.card.name.clone()));
         }
-        let tokenizer = Self::deserialize(&header.task)?;
+        let tokenizer = Self::deserialize(&header.task)?.indexed();
         let (task, vocabulary) = (&tokenizer.task, &tokenizer.vocabulary);
         if task.format != task::FORMAT {
             return Err(Error::TaskFormat(task.format));

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use bundle::{Card, Kind};
 use decoder::Recipe;
 use protocol::pathway::Role;
-use record::{Event, Text, TimeUnit, catalogue};
+use record::{Event, Text, TimeUnit, catalogue, pool::FEWEST_PATIENTS};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Matcher};
@@ -134,7 +134,7 @@ pub struct Pruning {
 impl Default for Pruning {
     fn default() -> Self {
         let (whole_corpus, listed_only, exclude) = Default::default();
-        Self { size: 10_000, least_patients: 5, whole_corpus, listed_only, exclude }
+        Self { size: 10_000, least_patients: FEWEST_PATIENTS, whole_corpus, listed_only, exclude }
     }
 }
 
@@ -269,6 +269,14 @@ impl Task {
             .chain(&mut task.vocabulary.exclude)
             .for_each(|name| *name = record::catalogue::canonical(name).into());
         task.check()?;
+        for Variable { name, unit, .. } in &task.variables {
+            let usual = catalogue().get(name).and_then(|entry| entry.unit.as_deref());
+            if let Some((usual, unit)) = usual.zip(unit.as_deref())
+                && !catalogue::same_unit(usual, unit)
+            {
+                return Err(Error::Task(format!("\"{name}\" is always read in {usual}")));
+            }
+        }
         Ok(task)
     }
 
@@ -323,13 +331,6 @@ impl Task {
                 !tested || variable.role() == Role::Result,
                 &about("has a `test` but is no result"),
             )?;
-            let own = catalogue().get(&variable.name).and_then(|entry| entry.unit.as_deref());
-            if let Some((own, unit)) = own.zip(variable.unit.as_deref()) {
-                require(
-                    catalogue::same_unit(own, unit),
-                    &about(&format!("is always read in {own}")),
-                )?;
-            }
         }
         Ok(())
     }

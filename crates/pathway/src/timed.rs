@@ -1,15 +1,16 @@
 //! The `timed` tokenizer's reading of events: categories, value bins, and the tests behind results.
 
+use std::collections::HashMap;
+
 use protocol::{pathway::Role, vocabulary::category_key};
 use record::{
     Event, Text, Value,
-    catalogue::{self, name_key, same_unit},
+    catalogue::{self, catalogue, name_key, same_unit},
 };
 
 use crate::{
-    Task,
     task::Variable,
-    tokenizer::{Item, bin},
+    tokenizer::{Item, Tokenizer, bin},
     visit::Visit,
     vocabulary::Key,
 };
@@ -18,14 +19,14 @@ pub(crate) const ORDER: &str = "Order";
 
 /// The items of `events`, in an order that does not depend on the order of rows.
 pub(crate) fn items(
-    task: &Task,
+    tokenizer: &Tokenizer,
     visit: &Visit,
     events: &[usize],
     unknown: &mut Vec<usize>,
 ) -> Vec<Item> {
-    let mut items = Vec::new();
+    let (task, mut items) = (&tokenizer.task, Vec::new());
     for &index in events {
-        match item(task, visit, index) {
+        match item(tokenizer, visit, index) {
             Some(item) => items.push(item),
             None => unknown.push(index),
         }
@@ -53,28 +54,33 @@ pub(crate) fn items(
     items
 }
 
-fn item(task: &Task, visit: &Visit, index: usize) -> Option<Item> {
-    let Visit { timeline, start, .. } = *visit;
+fn item(tokenizer: &Tokenizer, visit: &Visit, index: usize) -> Option<Item> {
+    let (task, Visit { timeline, start, .. }) = (&tokenizer.task, visit);
+    let start = *start;
     let event = &timeline.events[index];
     let known = start.map_or(event.known, |start| event.known.max(start));
     let time = known / timeline.clock.ticks_per_unit(task.time_unit.hours());
-    if let Some(test) = ordered_test(task, event) {
+    if let Some(test) = ordered_test(tokenizer, event) {
         let (variable, number, ends) = Default::default();
         let (key, role) = (Key::Order(test), Role::Order);
         return Some(Item { event: index, time, key, role, variable, test: None, number, ends });
     }
 
-    let place = position(&task.variables, &event.variable)?;
+    let place = tokenizer.places.get(&event.variable)?;
     let variable = &task.variables[place];
     let (name, role) = (variable.name.clone(), variable.role());
     let number = match start {
         Some(start) if name == catalogue::AGE && event.time < start => timeline.age_at(start),
         _ => event.value.number(),
     };
+    let number = match (number, event.unit.as_deref().zip(variable.unit.as_deref())) {
+        (Some(number), Some((given, learned))) if !same_unit(given, learned) => {
+            Some(catalogue().get(&name)?.conversion(learned)?.from_catalogue(number))
+        }
+        _ => number,
+    };
     let key = match number {
         Some(number) => {
-            let units = event.unit.as_deref().zip(variable.unit.as_deref());
-            units.is_none_or(|(given, own)| same_unit(given, own)).then_some(())?;
             let inside =
                 if matches!(event.value, Value::Below(_)) { number - 1e-6 } else { number };
             Key::Level(name, bin(variable.bins.as_ref()?, inside))
@@ -90,22 +96,40 @@ fn item(task: &Task, visit: &Visit, index: usize) -> Option<Item> {
     Some(Item { event: index, time, key, role, variable: Some(place), test, number, ends })
 }
 
-/// Where a variable is listed. Outside the catalogue, case and punctuation do not count.
-pub(crate) fn position(variables: &[Variable], name: &str) -> Option<usize> {
-    variables.iter().position(|variable| variable.name == name).or_else(|| {
-        let key = name_key(name);
-        variables.iter().position(|variable| name_key(&variable.name) == key)
-    })
+/// Where each variable is listed. Outside the catalogue, case and punctuation do not count.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Places {
+    by_name: HashMap<Text, usize>,
+    by_key: HashMap<String, usize>,
+}
+
+impl Places {
+    pub fn of(variables: &[Variable]) -> Self {
+        let mut places = Self::default();
+        for (place, variable) in variables.iter().enumerate() {
+            places.insert(&variable.name, place);
+        }
+        places
+    }
+
+    pub fn insert(&mut self, name: &Text, place: usize) {
+        self.by_name.entry(name.clone()).or_insert(place);
+        // The catalogue may have gained the variable since the model was trained.
+        for name in [name.as_str(), catalogue::canonical(name)] {
+            self.by_key.entry(name_key(name)).or_insert(place);
+        }
+    }
+
+    pub fn get(&self, name: &str) -> Option<usize> {
+        self.by_name.get(name).or_else(|| self.by_key.get(&name_key(name))).copied()
+    }
 }
 
 /// The test that an `Order` event names, by the test's own name or by one of its variables.
-fn ordered_test(task: &Task, event: &Event) -> Option<Text> {
+fn ordered_test(tokenizer: &Tokenizer, event: &Event) -> Option<Text> {
     let named = event.value.as_category().filter(|_| event.variable == ORDER)?;
-    let mut tests = task.variables.iter().filter_map(|variable| variable.test.as_ref());
-    let by_variable = || {
-        let name = record::Text::from(catalogue::canonical(named));
-        task.variables[position(&task.variables, &name)?].test.as_ref()
-    };
+    let mut tests = tokenizer.task.variables.iter().filter_map(|variable| variable.test.as_ref());
+    let by_variable = || tokenizer.variable(catalogue::canonical(named))?.test.as_ref();
     tests.find(|test| name_key(test) == name_key(named)).or_else(by_variable).cloned()
 }
 

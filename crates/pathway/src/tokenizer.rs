@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Task, prism,
     task::Variable,
-    timed,
+    timed::{self, Places},
     visit::{POPULATION, Visit},
     vocabulary::{Key, Vocabulary},
 };
@@ -30,6 +30,13 @@ pub(crate) struct Tokenizer {
     pub youngest: Option<f64>,
     /// The most diagnosis events in one training visit.
     pub most_diagnoses: u32,
+    /// How many patients each fitted bin covers at least. Up to version 0.3, an edge was one
+    /// patient's value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fewest_patients: Option<usize>,
+    /// Of the task's variables.
+    #[serde(skip)]
+    pub places: Places,
 }
 
 /// One event, as a tokenizer understands it.
@@ -86,7 +93,12 @@ pub(crate) fn bin(edges: &[f64], value: f64) -> usize {
 
 impl Tokenizer {
     pub fn variable(&self, name: &str) -> Option<&Variable> {
-        self.task.variables.iter().find(|variable| variable.name == name)
+        self.places.get(name).map(|place| &self.task.variables[place])
+    }
+
+    /// Ready for use, after its variables were read or changed.
+    pub fn indexed(self) -> Self {
+        Self { places: Places::of(&self.task.variables), ..self }
     }
 
     /// The items of a visit, whether or not the vocabulary has them.
@@ -103,8 +115,11 @@ impl Tokenizer {
                 events.push(index);
             }
         }
-        let items = if self.task.is_timed() { timed::items } else { prism::items };
-        read.items = items(&self.task, visit, &events, &mut read.unknown);
+        read.items = if self.task.is_timed() {
+            timed::items(self, visit, &events, &mut read.unknown)
+        } else {
+            prism::items(&self.task, visit, &events, &mut read.unknown)
+        };
         read
     }
 

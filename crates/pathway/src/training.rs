@@ -1,12 +1,13 @@
 //! From a task and its patients to what the trainer needs: a first bundle and a curriculum.
 
-use bundle::{Bundle, Kind, Weight};
+use bundle::{Bundle, Header, Kind, Weight};
 use decoder::{
     Config, Curriculum, Example, Family, NONE, Output, Readout, Recipe, Sequence, Target,
 };
 use rand::{RngExt, SeedableRng, seq::SliceRandom};
 use rand_pcg::Pcg64Mcg;
-use record::{Split, Timeline};
+use record::{Split, Timeline, pool::FEWEST_PATIENTS, screen::Suspect};
+use serde::Deserialize;
 
 use crate::{
     Error, Task, augment,
@@ -24,6 +25,8 @@ const VALIDATION_VISITS: usize = 1000;
 const VOCABULARY_PATIENTS: u64 = 40_000;
 /// The weight of a next step that is asked early. It is asked again after every finding.
 const EARLY_WEIGHT: f32 = 0.25;
+
+const RARE_TOKENS: &str = "Its task keeps tokens that fewer than five patients had, free text included. Treat it as the records themselves.";
 
 type Simulator = Box<dyn Fn(u64) -> Timeline + Sync>;
 
@@ -49,14 +52,17 @@ pub struct Training {
     source: Source,
     validation: Vec<Example>,
     recipe: Recipe,
+    left_out: Vec<Suspect>,
 }
 
 impl Training {
     /// Fits a tokenizer, and makes the bundle to start from: random, or grown from `base`.
+    /// A run that an earlier release has `begun` keeps its card, its variables and its tokens.
     pub fn new(
         task: Task,
         patients: Patients,
         base: Option<&Bundle>,
+        begun: Option<&Header>,
     ) -> Result<(Self, Bundle), Error> {
         let old = base.map(Tokenizer::of).transpose()?;
         let (timelines, simulator) = match patients {
@@ -75,7 +81,13 @@ impl Training {
         if seen.is_empty() {
             return Err(Error::TooFewPatients("training"));
         }
-        let tokenizer = fit(task, &seen, old.as_ref())?;
+        let (mut tokenizer, mut left_out) = fit(task, &seen, old.as_ref())?;
+        if let Some(begun) = begun {
+            let stored = Tokenizer::deserialize(&begun.task)?;
+            let Task { card, variables, .. } = stored.task;
+            let task = Task { card, variables, ..tokenizer.task };
+            (tokenizer, left_out) = (Tokenizer { task, ..stored }.indexed(), Vec::new());
+        }
         let task = &tokenizer.task;
         let usable = |split, name, most| {
             let visits = visits(task, Some(split));
@@ -103,12 +115,17 @@ impl Training {
             }
         };
         let bundle = first_bundle(&tokenizer, base.zip(old.as_ref()))?;
-        Ok((Self { tokenizer, source, validation, recipe }, bundle))
+        Ok((Self { tokenizer, source, validation, recipe, left_out }, bundle))
     }
 
     /// The task's recipe, with its epochs turned into steps.
     pub fn recipe(&self) -> &Recipe {
         &self.recipe
+    }
+
+    /// The variables that it does not read, though the task does not exclude them.
+    pub fn left_out(&self) -> &[Suspect] {
+        &self.left_out
     }
 
     pub fn vocabulary_size(&self) -> usize {
@@ -180,9 +197,15 @@ fn examples(
     lesson::windows(tokenizer, &read, &words).into_iter().map(example).collect()
 }
 
-fn config(tokenizer: &Tokenizer) -> Config {
-    let (task, shape) = (&tokenizer.task, &tokenizer.task.model);
-    let mut config = Config::prism(tokenizer.vocabulary.len());
+impl Task {
+    /// The decoder that it asks for, before the data has added any tokens.
+    pub fn least_decoder(&self) -> Config {
+        config(self, 1)
+    }
+}
+
+fn config(task: &Task, tokens: usize) -> Config {
+    let (shape, mut config) = (&task.model, Config::prism(tokens));
     (config.layers, config.width, config.positions) = (shape.layers, shape.width, shape.positions);
     (config.heads, config.kv_heads, config.hidden) = (shape.heads, shape.heads, 4 * shape.width);
     if shape.layout == Layout::Llama {
@@ -203,10 +226,12 @@ fn first_bundle(
 ) -> Result<Bundle, Error> {
     const HEAD: &str = "outputs.diagnosis";
     let (task, stored) = (&tokenizer.task, serde_json::to_value(tokenizer)?);
-    let card = task.card.clone().adapted_from(base.map(|(base, _)| &base.header.card));
-    let seed = task.recipe.seed;
-    let mut bundle =
-        decoder::weights::untrained(Kind::Pathway, card, &config(tokenizer), stored, seed)?;
+    let mut card = task.card.clone().adapted_from(base.map(|(base, _)| &base.header.card));
+    if tokenizer.fewest_patients.is_some() && task.vocabulary.least_patients < FEWEST_PATIENTS {
+        card.limits.push(RARE_TOKENS.into());
+    }
+    let (config, seed) = (config(task, tokenizer.vocabulary.len()), task.recipe.seed);
+    let mut bundle = decoder::weights::untrained(Kind::Pathway, card, &config, stored, seed)?;
     let Some((base, old)) = base else { return Ok(bundle) };
 
     // Diagnosis groups may come in a new order, so their rows follow their labels.

@@ -58,7 +58,7 @@ pub(crate) struct Token {
     pub label: String,
     /// `None` for a token that is no event, such as a gap.
     pub role: Option<Role>,
-    /// The median of the values, changes or waits that it stood for in training.
+    /// The rounded median of the values, changes or waits that it stood for in training.
     pub typical: Value,
     /// The most times that one training visit had it.
     pub most: u32,

@@ -152,7 +152,7 @@ fn rare_excluded_and_held_out_events_stay_out_of_the_bundle() {
         events
     };
     let task = task("vocabulary = { exclude = [\"Label\"] }").unwrap();
-    let (_, bundle) = Training::new(task, cohort(100, events), None).unwrap();
+    let (_, bundle) = Training::new(task, cohort(100, events), None, None).unwrap();
     assert_eq!(tokens(&bundle)[4..], ["[WAIT_0.75_TO_2_HOURS]", "SWAB_CLEAR", "SYMPTOM_COUGH"]);
     let stored = bundle.header.task.to_string();
     assert!(["Rosebud", "Nickname", "heldout"].iter().all(|secret| !stored.contains(secret)));
@@ -170,7 +170,8 @@ fn each_visit_is_an_example_with_the_age_carried_in() {
     };
     let text = "epochs = 2\nvisit = { start = { variable = \"Seen\" }, end = { variable = \"Letter\" } }\n\
         variable = [{ name = \"Seen\", role = \"finding\" }, { name = \"Swab\", test = \"Culture\" }]";
-    let (training, bundle) = Training::new(task(text).unwrap(), cohort(50, events), None).unwrap();
+    let (training, bundle) =
+        Training::new(task(text).unwrap(), cohort(50, events), None, None).unwrap();
     let wait = "[WAIT_0.75_TO_2_HOURS]";
     let expected = [
         ("[START]", wait),
@@ -199,7 +200,8 @@ fn a_partial_case_still_teaches_the_step_that_really_came_next() {
     };
     let text =
         "augment = { drop_findings = 1, drop_steps = 1, shuffle = 0.5 }\nrecipe = { batch = 200 }";
-    let (training, bundle) = Training::new(task(text).unwrap(), cohort(300, events), None).unwrap();
+    let (training, bundle) =
+        Training::new(task(text).unwrap(), cohort(300, events), None, None).unwrap();
     assert_eq!(training.batch(0), training.batch(0));
     let tokens = tokens(&bundle);
     let examples: Vec<_> =
@@ -232,11 +234,11 @@ fn adapting_keeps_old_tokens_and_weights_and_adds_new_ones() {
     let visits = (0..400).map(|number| chest_pain::visit(0, number, Population::Enriched).timeline);
     let groups = |a, b| format!("diagnosis = [{{ label = \"{a}\" }}, {{ label = \"{b}\" }}]\n");
     let first = task(&groups("STEMI", "Reflux")).unwrap();
-    let (_, old) = Training::new(first, Patients::Recorded(visits.collect()), None).unwrap();
+    let (_, old) = Training::new(first, Patients::Recorded(visits.collect()), None, None).unwrap();
     let events = |_| vec![said(0.0, "Pain", "sharp"), said(1.0, "Ultrasound", "gallstones")];
     let mut second = task(&(groups("Reflux", "Colic") + "recipe = { seed = 5 }")).unwrap();
     second.card.learned_from = bundle::Patients::Simulated;
-    let (_, new) = Training::new(second, cohort(60, events), Some(&old)).unwrap();
+    let (_, new) = Training::new(second, cohort(60, events), Some(&old), None).unwrap();
 
     assert_eq!(new.header.card.learned_from, bundle::Patients::Real, "as the old weights did");
     assert_eq!(tokens(&new), [tokens(&old), vec!["ULTRASOUND_GALLSTONES".into()]].concat());
@@ -245,16 +247,44 @@ fn adapting_keeps_old_tokens_and_weights_and_adds_new_ones() {
     assert_eq!(row(&new, "outputs.diagnosis", 0), row(&old, "outputs.diagnosis", 1));
 
     let in_days =
-        Training::new(task("time_unit = \"days\"").unwrap(), cohort(60, events), Some(&old));
+        Training::new(task("time_unit = \"days\"").unwrap(), cohort(60, events), Some(&old), None);
     assert!(in_days.err().unwrap().to_string().contains("time in hours"));
 }
 
 #[test]
 fn a_vocabulary_that_does_not_match_the_weights_is_refused() {
     let events = |_| vec![said(0.0, "Symptom", "cough"), said(1.0, "Swab", "clear")];
-    let (_, mut bundle) = Training::new(task("").unwrap(), cohort(60, events), None).unwrap();
+    let (_, mut bundle) = Training::new(task("").unwrap(), cohort(60, events), None, None).unwrap();
     bundle.header.task["vocabulary"].as_array_mut().unwrap().pop();
     assert!(matches!(Model::open(&bundle, &Device::Cpu), Err(Error::Mismatch)));
-    let alone = Training::new(task("").unwrap(), cohort(3, events), None);
+    let alone = Training::new(task("").unwrap(), cohort(3, events), None, None);
     assert!(matches!(alone.err(), Some(Error::EmptyVocabulary(5))));
+}
+
+/// A search of the variables for each event would take most of an hour.
+#[test]
+fn sixty_thousand_variables_are_read_in_one_pass() {
+    let names = Vec::from_iter((0..60_000).map(|number| record::Text::from(format!("c_{number}"))));
+    let events = |patient: usize| {
+        let value = Value::Number(patient as f64 + 0.5);
+        names.iter().map(|name| Event::new(0.0, name.clone(), value.clone())).collect()
+    };
+    let patients =
+        (8..).find(|number: &usize| Split::of(&number.to_string(), 0) == Split::Validation);
+    let (training, _) =
+        Training::new(task("").unwrap(), cohort(patients.unwrap() + 1, events), None, None)
+            .unwrap();
+    assert_eq!(training.vocabulary_size(), 10_000);
+}
+
+#[test]
+fn no_shipped_task_keeps_a_rare_token_or_counts_held_out_patients() {
+    for (name, _) in TASKS {
+        let vocabulary = shipped(name).vocabulary;
+        assert!(vocabulary.least_patients >= 5 && !vocabulary.whole_corpus, "{name}");
+    }
+    let events = |_| vec![said(0.0, "Symptom", "cough"), said(1.0, "Swab", "clear")];
+    let task = task("vocabulary = { least_patients = 1 }").unwrap();
+    let (_, bundle) = Training::new(task, cohort(60, events), None, None).unwrap();
+    assert!(bundle.header.card.limits[0].contains("fewer than five patients"));
 }

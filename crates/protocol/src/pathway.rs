@@ -250,16 +250,30 @@ pub enum Ending {
     TokenLimit,
 }
 
+/// Whether over a twentieth of the continuations reached the token limit. Any outcome might still
+/// have come in each of those, so a chance would be too low by up to their share.
+pub fn too_many_cut_short(continuations: &[Continuation]) -> bool {
+    20 * cut_short(continuations) > continuations.len()
+}
+
+/// How many continuations reached the token limit.
+pub fn cut_short(continuations: &[Continuation]) -> usize {
+    continuations.iter().filter(|path| path.ending == Ending::TokenLimit).count()
+}
+
 /// The chance of the outcome at `index` of [`Description::outcomes`], or `None` with fewer than
-/// two continuations.
+/// two continuations or [too many cut short](too_many_cut_short). The error takes in the share
+/// that were.
 pub fn outcome(continuations: &[Continuation], index: usize) -> Option<Chance> {
     let estimates: Vec<f64> =
         continuations.iter().filter_map(|path| path.outcomes.get(index).copied()).collect();
     let count = estimates.len() as f64;
     let mean = estimates.iter().sum::<f64>() / count;
     let squares: f64 = estimates.iter().map(|estimate| (estimate - mean).powi(2)).sum();
-    let standard_error = (squares / (count - 1.0) / count).sqrt();
-    (count > 1.0).then_some(Chance { probability: mean.min(1.0), standard_error })
+    let unknown = cut_short(continuations) as f64 / count;
+    let standard_error = (squares / (count - 1.0) / count).sqrt().hypot(unknown);
+    let is_sound = count > 1.0 && !too_many_cut_short(continuations);
+    is_sound.then_some(Chance { probability: mean.min(1.0), standard_error })
 }
 
 /// Where the last token looks, for teaching how the model works.

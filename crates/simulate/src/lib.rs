@@ -5,3 +5,6 @@ pub mod chest_pain;
 pub mod lung_cancer;
 pub mod mimic;
 mod random;
+mod simulator;
+
+pub use simulator::{Simulator, is_simulated};

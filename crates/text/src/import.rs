@@ -31,6 +31,11 @@ pub enum ImportError {
     Tensor(String),
     #[error("{0} has other weights than those that this adapter was trained on")]
     OtherBase(String),
+    #[error(
+        "this adapter was started with \"{0}\", which changes the base model: merge the two with \
+         PEFT's merge_and_unload, and give the folder that save_pretrained then writes"
+    )]
+    ChangedBase(String),
     #[error(transparent)]
     Model(#[from] decoder::Error),
     #[error(transparent)]

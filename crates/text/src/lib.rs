@@ -20,4 +20,4 @@ pub use chat::{Assistant, named_in};
 pub use import::{Files, ImportError, Pretrained};
 pub use language::{Language, Message, Voice};
 pub use lessons::{Lessons, Syllabus};
-pub use stored::{BaseModel, base_of, join};
+pub use stored::{BaseModel, base_of, forget_base_folder, join};

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use bundle::{Bundle, Kind};
 use decoder::Device;
-use forecast::{Ask, Distribution, Error, Method, Pending, Plan, Prediction, Schema, Window};
+use forecast::{Ask, Error, Method, Pending, Plan, Prediction, Schema, Window};
 use protocol::forecast::Request;
 
 use crate::answer::{Form, Variable};
@@ -58,7 +58,7 @@ impl Text {
             }
         };
         let ids: Vec<u32> = variables.iter().map(|variable| variable.id).collect();
-        let plan = Plan::of(&self.schema, window, &ids, steps, room(&self.schema));
+        let plan = Plan::from_first_step(&self.schema, window, &ids, steps, room(&self.schema));
         let asked = |variable: Variable| (variable.clone(), plan.steps(variable.id).collect());
         (Form(variables.into_iter().map(asked).collect()), plan)
     }
@@ -121,15 +121,12 @@ impl Method for Text {
             let samples = if ask.samples == 0 { Request::default().samples } else { ask.samples };
             let drawn = self.draw(&prompt, &form, samples, ask.seed).await?;
             let prediction = |&id: &u32| {
-                let last = ask.window.past(id).next_back().map(|cell| (cell.step, cell.value));
-                let trajectory = |values: &Vec<f64>| {
-                    let own = form.slots().zip(values).filter(|(variable, _)| variable.id == id);
-                    plan.join(id, own.map(|(_, &value)| value), last)
+                let draws = |values: &Vec<f64>| {
+                    let slots = form.slots().zip(values).filter(|(variable, _)| variable.id == id);
+                    slots.map(|(_, &value)| value).collect()
                 };
-                let samples: Vec<Vec<f64>> = drawn.iter().map(trajectory).collect();
-                let at =
-                    |step| Distribution::of_samples(samples.iter().map(|own| own[step]).collect());
-                let distributions = (0..samples[0].len()).map(at).collect();
+                let (samples, distributions) =
+                    plan.fill(id, &Vec::from_iter(drawn.iter().map(draws)));
                 let spread = form.slots().find(|own| own.id == id).map_or(1.0, |own| own.spread);
                 Prediction {
                     distributions,

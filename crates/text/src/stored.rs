@@ -27,6 +27,16 @@ pub fn base_of(header: &Header) -> Option<BaseModel> {
     BaseModel::deserialize(&header.task["base"]).ok().filter(|_| header.kind == Kind::TextForecast)
 }
 
+/// Keeps only the last name of a base that was on this computer, since a path tells of its owner.
+pub fn forget_base_folder(header: &mut Header) {
+    let Some(BaseModel { source, .. }) = base_of(header) else { return };
+    // A hub name has one slash, and a path from any system starts with a root or a drive.
+    if source.starts_with('/') || source.contains(['\\', ':']) {
+        let name = source.rsplit(['/', '\\']).find(|part| !part.is_empty());
+        header.task["base"]["source"] = json!(name.unwrap_or_default());
+    }
+}
+
 /// The whole model that an adapter and its base make.
 pub fn join(adapter: &Bundle, base: Pretrained) -> Result<Bundle, ImportError> {
     let fingerprint = bundle::fingerprint(&base.weights)?;

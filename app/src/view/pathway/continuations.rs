@@ -4,7 +4,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use leptos::prelude::*;
 use lesson::{chart::branches, words};
 use protocol::{
-    pathway::{Continuation, Ending, Sampling, outcome},
+    pathway::{Continuation, Sampling, outcome},
     worker::Job,
 };
 use wasm_bindgen::JsCast;
@@ -131,7 +131,10 @@ fn outcomes(reading: Reading, samples: &[Continuation]) -> Option<AnyView> {
             .map(|chance| bar_row(name.clone(), chance.probability, "", words::chance(chance)))
     };
     let rows = Vec::from_iter(known.outcomes.iter().enumerate().filter_map(row));
-    let unfinished = samples.iter().filter(|path| path.ending == Ending::TokenLimit).count();
+    let unfinished = protocol::pathway::cut_short(samples);
+    if protocol::pathway::too_many_cut_short(samples) && !known.outcomes.is_empty() {
+        return Some(hint(format!("{unfinished} of {} samples were cut off before the visit ended, so they give no chance of any outcome.", samples.len())).into_any());
+    }
     let cut = (unfinished > 0).then(|| hint(format!("{unfinished} samples were cut off before the visit ended, so these chances may be too low.")));
     (!rows.is_empty()).then(|| view! { <h3>"By the end of the visit, with the sampling error"</h3><div class="narrow">{bars(rows)}</div>{cut} }.into_any())
 }

@@ -6,6 +6,8 @@ use crate::lesson::Part;
 
 const TOPS: [f64; 3] = [1.0, 5.0, 10.0];
 const CALIBRATION_BINS: usize = 10;
+/// Fewer visits give no calibration error and no quartiles.
+pub const FEWEST_VISITS: usize = 2 * CALIBRATION_BINS;
 /// Keeps a loss finite.
 const LEAST_CHANCE: f64 = 1e-30;
 
@@ -56,7 +58,7 @@ pub struct Calibration {
     pub accuracy: f64,
     pub log_loss: f64,
     /// The mean gap between the top label's chance and its accuracy, over ten equal-count bins.
-    pub calibration_error: f64,
+    pub calibration_error: Option<f64>,
 }
 
 impl Calibration {
@@ -78,7 +80,8 @@ impl Calibration {
             visits,
             accuracy: tops.iter().map(|(_, hit)| hit).sum::<f64>() / visits as f64,
             log_loss: log_loss / visits as f64,
-            calibration_error: (0..CALIBRATION_BINS).map(gap).sum::<f64>() / visits as f64,
+            calibration_error: (visits >= FEWEST_VISITS)
+                .then(|| (0..CALIBRATION_BINS).map(gap).sum::<f64>() / visits as f64),
         })
     }
 }
@@ -86,9 +89,9 @@ impl Calibration {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Quartiles {
     pub count: usize,
-    pub q25: f64,
+    pub q25: Option<f64>,
     pub median: f64,
-    pub q75: f64,
+    pub q75: Option<f64>,
 }
 
 impl Quartiles {
@@ -100,6 +103,7 @@ impl Quartiles {
             let (low, high) = (values[at.floor() as usize], values[at.ceil() as usize]);
             low + (high - low) * at.fract()
         });
+        let [q25, q75] = [q25, q75].map(|end| (values.len() >= FEWEST_VISITS).then_some(end));
         Some(Self { count: values.len(), q25, median, q75 })
     }
 }
@@ -120,15 +124,18 @@ mod tests {
         // Ten cases at 0.6, all right, and ten at 0.9, all wrong.
         let cases = [(&[0.6, 0.4][..], 0), (&[0.9, 0.1][..], 1)];
         let found = Calibration::of(cases.into_iter().cycle().take(20)).unwrap();
-        assert!((found.calibration_error - 0.65).abs() < 1e-9);
+        assert!((found.calibration_error.unwrap() - 0.65).abs() < 1e-9);
         assert!((found.log_loss - 1.406_705).abs() < 1e-6);
         assert_eq!(found.accuracy, 0.5);
+        assert_eq!(Calibration::of(cases.into_iter()).unwrap().calibration_error, None);
     }
 
     #[test]
     fn quartiles_interpolate() {
-        let expected = Quartiles { count: 4, q25: 1.75, median: 3.0, q75: 5.0 };
-        assert_eq!(Quartiles::of(vec![8.0, 1.0, 4.0, 2.0]), Some(expected));
+        let expected = Quartiles { count: 20, q25: Some(1.75), median: 3.0, q75: Some(5.0) };
+        assert_eq!(Quartiles::of([8.0, 1.0, 4.0, 2.0].repeat(5)), Some(expected));
+        let few = Quartiles { count: 4, q25: None, median: 3.0, q75: None };
+        assert_eq!(Quartiles::of(vec![8.0, 1.0, 4.0, 2.0]), Some(few));
         assert_eq!(Quartiles::of(Vec::new()), None);
     }
 }

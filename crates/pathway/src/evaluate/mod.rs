@@ -10,7 +10,7 @@ use record::Timeline;
 use serde::Serialize;
 
 pub use audit::Faults;
-pub use metrics::{Calibration, Quartiles, Score};
+pub use metrics::{Calibration, FEWEST_VISITS, Quartiles, Score};
 
 use self::{metrics::Guess, ngram::Ngrams};
 use crate::{
@@ -33,7 +33,10 @@ pub struct Scored {
 
 #[derive(Debug, Serialize)]
 pub struct Report {
+    /// How many have a scored visit.
     pub patients: usize,
+    /// The ids of the others, of whose events the model knows fewer than two in any visit.
+    pub left_out: Vec<String>,
     pub visits: usize,
     /// How many patients the baselines were fitted on.
     pub baseline_patients: usize,
@@ -183,8 +186,11 @@ impl Model {
                 Calibration::of(here.map(|(_, chances, truth)| (&chances[..], *truth)))?;
             Some(Stage { stage: label.into(), calibration })
         };
+        let unread = held_out.iter().zip(scored).filter(|(_, scored)| scored.visits == 0);
+        let left_out: Vec<String> = unread.map(|(timeline, _)| timeline.patient.clone()).collect();
         Report {
-            patients: scored.len(),
+            patients: scored.len() - left_out.len(),
+            left_out,
             visits: scored.iter().map(|scored| scored.visits).sum(),
             baseline_patients: training.len(),
             predictors: [Predictor::new(&self.card().name, &own)]

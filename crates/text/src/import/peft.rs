@@ -10,6 +10,10 @@ use super::{Files, ImportError, json, tensors};
 pub const SETTINGS: &str = "adapter_config.json";
 const WEIGHTS: &str = "adapter_model.safetensors";
 
+/// The named ways to start the factors that leave the base as it is. PiSSA, OLoRA, CorDA and LoftQ
+/// take a part out of it, so their factors fit only what is left.
+const PLAIN_STARTS: [&str; 3] = ["gaussian", "eva", "orthogonal"];
+
 #[derive(Deserialize)]
 pub struct Settings {
     pub base_model_name_or_path: String,
@@ -36,6 +40,10 @@ pub fn merge(files: Files, base: &mut Tensors) -> Result<(), ImportError> {
     if let Some(key) = special.into_iter().find(|key| settings.others.get(*key).is_some_and(is_set))
     {
         return Err(ImportError::Feature(format!("PEFT's {key}")));
+    }
+    let start = settings.others.get("init_lora_weights").and_then(Value::as_str);
+    if let Some(start) = start.filter(|start| !PLAIN_STARTS.contains(&&*start.to_lowercase())) {
+        return Err(ImportError::ChangedBase(start.into()));
     }
     let adapter = tensors(files, WEIGHTS)?.ok_or(ImportError::Missing(WEIGHTS))?;
     for (name, a) in adapter.iter().filter(|(name, _)| !name.ends_with(".lora_B.weight")) {
