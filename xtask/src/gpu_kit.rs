@@ -18,7 +18,7 @@ pub fn run(args: &[String]) -> Result<()> {
         cfg!(target_os = "linux") && args.len() <= 1,
         "usage, on Linux: cargo xtask gpu-kit [PHYSIONET]"
     );
-    execute(&mut words("cargo build --release -p wardcast --features no-models"))?;
+    execute(&mut words("cargo build --release -p wardcast --features no-models,no-hub"))?;
     let (binary, kit) = (target().join("release/wardcast"), root().join("dist/gpu-kit"));
     if kit.exists() {
         fs::remove_dir_all(&kit)?;
@@ -78,7 +78,8 @@ fn join_stays(folder: &Path, table: &Path) -> Result<()> {
                 path.display(),
                 index + 1
             );
-            let (patient, hour) = if index == 0 { ("patient", "time") } else { (name, cells[39]) };
+            let (patient, hour) =
+                if index == 0 { ("patient", "ICULOS") } else { (name, cells[39]) };
             let kept = if index <= 1 { KEPT } else { MEASURED };
             writeln!(
                 out,

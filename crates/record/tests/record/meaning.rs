@@ -342,4 +342,6 @@ fn ionized_calcium_in_physionet_is_not_total_calcium() {
     let text = "Calcium|ICULOS\n8.6|1\n1.18|2\n4.56|3\n5.8|4\n";
     let import = read::bytes("p1.psv", text, &Default::default());
     assert_eq!(accepted(import), ["1 Calcium 8.6", "2 Ionized calcium 1.18", "4 Calcium 5.8"]);
+    let joined = try_read("Patient_ID,ICULOS,Calcium,Magnesium\n1,1,1.18,0.9");
+    assert_eq!(accepted(joined), ["1 Ionized calcium 1.18", "1 Magnesium 0.9"]);
 }

@@ -80,6 +80,8 @@ pub(in crate::read) struct Columns {
     pub time_suffix: Option<usize>,
     /// Whether this is a PhysioNet 2019 stay, whose patient is its file's name.
     pub physionet: bool,
+    /// Whether it holds PhysioNet 2019's data, as one stay or several, which fixes its units.
+    pub is_iculos: bool,
     /// Whether some column is a measurement by its name, as in a wide table.
     has_measurements: bool,
 }
@@ -134,6 +136,7 @@ impl Columns {
             known_date: known.map(|(date, _)| date),
             time_suffix: TIME_SUFFIXES.into_iter().find_map(position),
             physionet: is_iculos && roles.get(Role::Patient).is_none(),
+            is_iculos,
             has_measurements: (0..row.len()).any(is_measurement),
             keys,
             roles,
@@ -265,7 +268,7 @@ impl Columns {
         let is_dated = ["date", "stamp", "chart", "collect"].iter().any(|word| time.contains(word))
             || self.get(Role::Date).is_some();
         let has_hours = time.contains("time") && is_dated;
-        self.others().filter(|&column| !self.ignored[column] && time != "iculos").find(|&column| {
+        self.others().filter(|&column| !self.ignored[column] && !self.is_iculos).find(|&column| {
             let key = self.keys[column].as_str();
             // `HR` is no hour here, nor `min` a minute.
             let is_count = key == "minute" || headers(Role::Time).any(|header| header == key);

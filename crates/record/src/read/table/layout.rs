@@ -111,7 +111,7 @@ impl Layout {
             let channel =
                 builder.channels.get(Label { name, unit: unit(column), ..Label::default() });
             let read = &mut builder.channels.all[channel];
-            if columns.physionet {
+            if columns.is_iculos {
                 read.read.assumed_unit = None;
             }
             let mut roles = Roles::default();

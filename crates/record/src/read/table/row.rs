@@ -227,10 +227,7 @@ impl<'a> Table<'a> {
         let of = |role| at(cells, measurement.roles.get(role));
         let (unit, specimen) = (of(Role::Unit), of(Role::Specimen));
         let name = match &measurement.fixed {
-            Some((name, index))
-                if name == "Calcium"
-                    && self.layout.columns.keys.iter().any(|key| key == "iculos") =>
-            {
+            Some((name, index)) if name == "Calcium" && self.layout.columns.is_iculos => {
                 let other = physionet::other_calcium(of(Role::Value))?;
                 return Ok(other.map_or(*index, |label| builder.channels.get(label)));
             }
