@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use bundle::{Bundle, Patients, Precision};
 
+use crate::terminal::say;
 use crate::{models, output, provenance};
 
 #[derive(clap::Args, Debug)]
@@ -53,7 +54,7 @@ pub fn run(args: &Args) -> Result<()> {
     }
     let is_shipped = models::SHIPPED.iter().any(|(name, _)| *name == args.model);
     if !is_shipped && provenance::is_unchecked(&model.header) {
-        eprintln!(
+        say!(
             "An earlier release trained this model, so its bins may be single patients' values, and \
              its data was not checked to be simulated. Train it again before you share it."
         );
@@ -67,9 +68,9 @@ pub fn write(mut bundle: Bundle, path: &Path) -> Result<()> {
     text::forget_base_folder(&mut bundle.header);
     let bytes = bundle.to_bytes()?;
     output::write(Some(path), |out| Ok(out.write_all(&bytes)?))?;
-    eprintln!("Wrote {} ({:.1} MB)", path.display(), bytes.len() as f64 / 1e6);
+    say!("Wrote {} ({:.1} MB)", path.display(), bytes.len() as f64 / 1e6);
     if bundle.header.card.learned_from != Patients::Simulated {
-        eprintln!(
+        say!(
             "Weights and vocabulary can carry patient data. Share this file only as you would the records."
         );
     }

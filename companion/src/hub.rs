@@ -2,81 +2,143 @@
 //!
 //! This is the only code that reaches the network, and it sends only a model's name.
 
-use std::io;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::time::Duration;
+use std::{env, fs, io, pin::pin};
 
-use anyhow::{Context, Result, ensure};
-use hf_hub::api::sync::ApiBuilder;
-use hf_hub::{Cache, Repo, RepoType};
+use anyhow::{Result, bail, ensure};
+use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
+use hf_hub::{HFClient, HFError};
+use indicatif::ProgressBar;
+use tokio::runtime::Runtime;
 
-use crate::output;
+use crate::{output, terminal::say};
+
+/// How many seconds a download may stand still, unless `HF_HUB_DOWNLOAD_TIMEOUT` gives others.
+const PATIENCE_SECONDS: u64 = 60;
+
+/// Where it is false, the linker drops the client.
+const HAS_HUB: bool = !cfg!(feature = "no-hub");
+
+/// A model on the hub.
+pub struct Repository {
+    owner: String,
+    name: String,
+    revision: String,
+}
 
 /// `OWNER/NAME` or `OWNER/NAME@REVISION`. What could be a mistyped path is never sent to the hub.
-pub fn repository(name: &str) -> Option<Repo> {
+pub fn repository(name: &str) -> Option<Repository> {
     let (id, revision) = name.split_once('@').unwrap_or((name, "main"));
-    let (owner, model) = id.split_once('/')?;
+    let (owner, name) = id.split_once('/')?;
     let is_word = |part: &str| {
         part.starts_with(|first: char| first.is_ascii_alphanumeric())
-            && part.chars().all(|own| own.is_ascii_alphanumeric() || "-_.".contains(own))
+            && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
     };
-    let is_local = owner == "runs" || Path::new(owner).exists() || model.ends_with(".safetensors");
-    (is_word(owner) && is_word(model) && !is_local)
-        .then(|| Repo::with_revision(id.into(), RepoType::Model, revision.into()))
-}
-
-/// The folder with what has been downloaded of a model, if its tokenizer has.
-pub fn downloaded(repository: &Repo) -> Option<PathBuf> {
-    Some(Cache::from_env().repo(repository.clone()).get("tokenizer_config.json")?.parent()?.into())
-}
-
-/// Gives each of a model's files, or `None` for one that it does not have.
-pub fn files(repository: Repo) -> Result<impl Fn(&str) -> io::Result<Option<Vec<u8>>>> {
-    let is_offline = env::var("HF_HUB_OFFLINE").is_ok_and(|value| value != "0");
-    ensure!(!is_offline, "it has not been downloaded, and HF_HUB_OFFLINE is set");
-    eprintln!("Downloading {} from Hugging Face. None of your data is sent.", repository.url());
-    Ok(move |file: &str| {
-        let path =
-            fetch(&repository, file).map_err(|error| io::Error::other(format!("{error:#}")))?;
-        path.map(fs::read).transpose()
+    let is_local = owner == "runs" || Path::new(owner).exists() || name.ends_with(".safetensors");
+    (is_word(owner) && is_word(name) && !is_local).then(|| Repository {
+        owner: owner.into(),
+        name: name.into(),
+        revision: revision.into(),
     })
 }
 
-/// `hf-hub` asks for a file's version with a ranged request, which some mirrors answer without
-/// it. So this asks as the Python client does.
-fn fetch(repository: &Repo, file: &str) -> Result<Option<PathBuf>> {
-    let (cache, url) =
-        (Cache::from_env(), ApiBuilder::from_env().build()?.repo(repository.clone()).url(file));
-    let token = env::var("HF_TOKEN").ok().or_else(|| cache.token());
-    let request = |method: &str, redirects: u32| {
-        let agent = ureq::builder().try_proxy_from_env(true).redirects(redirects).build();
-        let signed = |request: ureq::Request, token| {
-            request.set("Authorization", &format!("Bearer {token}"))
-        };
-        token.iter().fold(agent.request(method, &url), signed)
+/// Stops the hub's client from reporting on its transfers.
+///
+/// # Safety
+/// No other thread may exist yet.
+pub unsafe fn disable_telemetry() {
+    // SAFETY: nothing else reads the environment meanwhile.
+    unsafe { env::set_var("HF_HUB_DISABLE_TELEMETRY", "1") };
+}
+
+/// The folder with what has been downloaded of a model, if its tokenizer has.
+pub fn downloaded(repository: &Repository) -> Option<PathBuf> {
+    let tokenizer = Client::new().ok()?.fetch(repository, "tokenizer_config.json", true).ok()??;
+    Some(tokenizer.parent()?.into())
+}
+
+/// Gives each of a model's files, or `None` for one that it does not have.
+pub fn files(repository: Repository) -> Result<impl Fn(&str) -> io::Result<Option<Vec<u8>>>> {
+    let is_set = |name: &&str| {
+        env::var(name)
+            .is_ok_and(|value| ["1", "on", "yes", "true"].contains(&&*value.to_lowercase()))
     };
-    let head = match request("HEAD", 0).call() {
-        Err(ureq::Error::Status(404, _)) => return Ok(None),
-        head => head?,
-    };
-    let commit =
-        head.header("x-repo-commit").filter(|own| own.bytes().all(|own| own.is_ascii_hexdigit()));
-    let commit = commit.context("the hub gives no version for it; it may have been renamed")?;
-    let folder = cache.path().join(repository.folder_name()).join("snapshots").join(commit);
-    fs::create_dir_all(&folder)?;
-    if !folder.join(file).exists() {
-        let response = request("GET", 5).call()?;
-        let bar = output::progress_bar(
-            response.header("content-length").and_then(|own| own.parse().ok()).unwrap_or(0),
-        );
-        bar.set_message(file.to_owned());
-        let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
-        io::copy(&mut bar.wrap_read(response.into_reader()), &mut draft)?;
-        bar.finish_and_clear();
-        draft.persist(folder.join(file))?;
+    if let Some(setting) = ["HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"].into_iter().find(is_set) {
+        bail!("it has not been downloaded, and {setting} is set");
     }
-    cache.repo(repository.clone()).create_ref(commit)?;
-    Ok(Some(folder.join(file)))
+    let (client, Repository { owner, name, .. }) = (Client::new()?, &repository);
+    say!("Downloading {owner}/{name} from Hugging Face. None of your data is sent.");
+    Ok(move |file: &str| {
+        let path = client.fetch(&repository, file, false);
+        path.map_err(|error| io::Error::other(format!("{error:#}")))?.map(fs::read).transpose()
+    })
+}
+
+struct Client {
+    hub: HFClient,
+    runtime: Runtime,
+}
+
+impl Client {
+    fn new() -> Result<Self> {
+        ensure!(HAS_HUB, "this build cannot download models");
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        Ok(Self { hub: HFClient::new()?, runtime })
+    }
+
+    fn fetch(
+        &self,
+        repository: &Repository,
+        file: &str,
+        is_local: bool,
+    ) -> Result<Option<PathBuf>> {
+        ensure!(HAS_HUB, "this build cannot download models");
+        let bar = if is_local { ProgressBar::hidden() } else { output::progress_bar(0) };
+        let model = self.hub.model(&repository.owner, &repository.name);
+        let download = model
+            .download_file()
+            .filename(file)
+            .revision(&repository.revision)
+            .local_files_only(is_local)
+            .progress(Bar(bar.clone().with_message(file.to_owned())))
+            .send();
+        let seconds =
+            env::var("HF_HUB_DOWNLOAD_TIMEOUT").ok().and_then(|seconds| seconds.parse().ok());
+        let seconds = seconds.unwrap_or(PATIENCE_SECONDS);
+        let outcome = self.runtime.block_on(async {
+            let mut download = pin!(download);
+            loop {
+                let before = bar.position();
+                match tokio::time::timeout(Duration::from_secs(seconds), &mut download).await {
+                    Ok(Err(HFError::EntryNotFound { .. })) => return Ok(None),
+                    Ok(path) => return Ok(Some(path?)),
+                    Err(_) if bar.position() > before => {}
+                    Err(_) => bail!("the hub sent nothing for {seconds} s"),
+                }
+            }
+        });
+        bar.finish_and_clear();
+        outcome
+    }
+}
+
+struct Bar(ProgressBar);
+
+impl ProgressHandler for Bar {
+    fn on_progress(&self, event: &ProgressEvent) {
+        let ProgressEvent::Download(event) = event else { return };
+        match event {
+            DownloadEvent::Start { total_bytes, .. } => self.0.set_length(*total_bytes),
+            DownloadEvent::Progress { files } => {
+                files.iter().for_each(|file| self.0.set_position(file.bytes_completed))
+            }
+            DownloadEvent::AggregateProgress { bytes_completed, .. } => {
+                self.0.set_position(*bytes_completed)
+            }
+            DownloadEvent::Complete => {}
+        }
+    }
 }
 
 #[cfg(test)]

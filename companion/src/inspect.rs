@@ -9,8 +9,11 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use record::{
     Cohort, DateOrder,
-    read::{self, Import, Mapping, Options},
+    read::{self, Import, Mapping, Options, Report},
 };
+
+use crate::output;
+use crate::terminal::say;
 
 /// Where the patients are, and how to read them.
 #[derive(clap::Args, Clone, Debug)]
@@ -66,7 +69,7 @@ impl DataArgs {
         {
             bail!("{error}; `wardcast inspect` lists them, and --skip-bad-rows leaves them out");
         }
-        report.notes().iter().for_each(|note| eprintln!("{note}"));
+        report.notes().iter().for_each(|note| say!("{note}"));
         let is_empty = cohort.timelines.is_empty() && options.patients.is_none();
         ensure!(!is_empty, "{}: no row has a usable value", self.data.display());
         Ok(Import { cohort, report })
@@ -87,20 +90,30 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let mut out = io::BufWriter::new(io::stdout().lock());
     if args.events {
-        return Ok(record::write_events(&args.data.load()?.timelines, out)?);
+        let cohort = args.data.load()?;
+        return output::write(None, |out| Ok(record::write_events(&cohort.timelines, out)?));
     }
     let Import { cohort, report } = read::path(&args.data.data, &args.data.options()?)?;
     let (patients, events) = (cohort.timelines.len(), cohort.event_count());
-    if args.json {
+    output::write(None, |out| {
+        if !args.json {
+            return Ok(describe(out, patients, events, &report)?);
+        }
         let mut json = serde_json::to_value(&report)?;
         json["patients"] = patients.into();
         json["events"] = events.into();
         json["notes"] = report.remarks().into();
-        writeln!(out, "{json}")?;
-        return Ok(out.flush()?);
-    }
+        Ok(writeln!(out, "{json}")?)
+    })
+}
+
+fn describe(
+    out: &mut dyn Write,
+    patients: usize,
+    events: usize,
+    report: &Report,
+) -> io::Result<()> {
     writeln!(out, "patients: {patients}\nevents: {events}")?;
     writeln!(
         out,
@@ -115,11 +128,12 @@ pub fn run(args: &Args) -> Result<()> {
     writeln!(out, "variables:")?;
     for read in &report.variables {
         let given = format!("{} {}", read.spelling, read.unit);
-        let meaning = if read.catalogued { &read.variable } else { "(not in the catalogue)" };
+        let meaning = match read.catalogued {
+            true => read.variable.clone(),
+            false if read.variable == read.spelling => "(not in the catalogue)".into(),
+            false => format!("{} (not in the catalogue)", read.variable),
+        };
         writeln!(out, "{:>10}  {given:<36} {meaning}", read.events)?;
     }
-    for remark in report.remarks() {
-        writeln!(out, "{remark}")?;
-    }
-    Ok(out.flush()?)
+    report.remarks().iter().try_for_each(|remark| writeln!(out, "{remark}"))
 }

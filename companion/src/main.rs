@@ -11,19 +11,25 @@ mod measure;
 mod memory;
 mod models;
 mod output;
+mod overwrite;
 mod pathway;
 mod plot;
 mod pretrained;
 mod provenance;
+mod run_folder;
 mod serve;
 mod simulate;
 mod skipped;
 mod task;
+mod terminal;
 mod training;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use anyhow::Result;
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
+
+use crate::terminal::say;
 
 // Training frees and takes large buffers at every step, which the system would map afresh.
 #[global_allocator]
@@ -68,9 +74,9 @@ fn keep_freed_memory() {
     unsafe { libmimalloc_sys::mi_option_set(PURGE_DELAY_MILLISECONDS, 60_000) };
 }
 
-fn main() -> ExitCode {
-    keep_freed_memory();
-    let result = match Command::parse() {
+fn run(arguments: &ArgMatches) -> Result<()> {
+    overwrite::check_inputs(arguments)?;
+    match Command::from_arg_matches(arguments)? {
         Command::Inspect(args) => inspect::run(&args),
         Command::Pathway(command) => pathway::run(&command),
         Command::Forecast(args) => forecast::run(&args),
@@ -84,12 +90,18 @@ fn main() -> ExitCode {
         Command::Simulate(args) => simulate::run(&args),
         Command::Measure(args) => measure::run(&args),
         Command::Serve(args) => serve::run(&args),
-    };
-    match result {
+    }
+}
+
+fn main() -> ExitCode {
+    keep_freed_memory();
+    // SAFETY: no other thread exists yet.
+    unsafe { hub::disable_telemetry() };
+    match run(&Command::command().get_matches()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("wardcast: {error:#}");
+            say!("wardcast: {error:#}");
             ExitCode::from(if error.is::<skipped::Skipped>() { skipped::EXIT_CODE } else { 1 })
         }
     }

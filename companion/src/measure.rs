@@ -1,6 +1,5 @@
 //! `wardcast measure`: times a device, and checks its results against the CPU's.
 
-use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -13,7 +12,7 @@ use decoder::{
 };
 use pollster::block_on;
 use serde_json::json;
-use train::{Job, Progress};
+use train::{Job, Trainer};
 
 use crate::device::DeviceArgs;
 use crate::output;
@@ -151,7 +150,7 @@ fn train(
         }
     };
     let (optimizer, schedule) = (Optimizer::AdamW, decoder::Schedule::Constant);
-    // The run is paused before it would validate.
+    // The run stops before it would validate.
     let recipe = Recipe {
         steps: steps + 1,
         batch,
@@ -162,24 +161,18 @@ fn train(
         mixed_precision,
         ..Recipe::default()
     };
-    let (curriculum, folder, mut moments) =
-        (Noise((0..batch as u64).map(example).collect()), tempfile::tempdir()?, Vec::new());
-    let mut watch = |progress: &Progress| {
-        moments.push(Instant::now());
-        if progress.step < steps { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-    };
+    let curriculum = Noise((0..batch as u64).map(example).collect());
     let (start, base) =
         adapter.as_ref().map_or((model, None), |adapter| (adapter, Some(&model.weights)));
     let recompute = mixed_precision && !matches!(device, Device::Cpu);
-    let job = Job {
-        start,
-        base,
-        recipe: &recipe,
-        curriculum: &curriculum,
-        folder: folder.path(),
-        recompute,
-    };
-    Ok((train::run(job, device, &mut watch)?.recent_losses, moments))
+    let job = Job { start, base, recipe: &recipe, curriculum: &curriculum, recompute };
+    let mut trainer = Trainer::new(job, device, None)?;
+    let mut moments = vec![Instant::now()];
+    for _ in 0..steps {
+        pollster::block_on(trainer.step())?;
+        moments.push(Instant::now());
+    }
+    Ok((trainer.progress().recent_losses.clone(), moments))
 }
 
 fn agreement(size: Size, bundle: &Bundle, device: &Device) -> Result<serde_json::Value> {

@@ -8,6 +8,7 @@ use decoder::{Config, Device};
 use forecast::Forecaster;
 
 use crate::pretrained;
+use crate::terminal::say;
 
 pub const SHIPPED: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/shipped.rs"));
 
@@ -34,7 +35,7 @@ pub fn stored(model: &str) -> Result<Bundle> {
         return Ok(Bundle::from_bytes(bytes)?);
     }
     let path = Path::new(model);
-    let path = if path.is_dir() { path.join(train::BEST) } else { path.into() };
+    let path = if path.is_dir() { path.join(crate::run_folder::BEST) } else { path.into() };
     let bytes = std::fs::read(&path).with_context(|| {
         let names: Vec<&str> = SHIPPED.iter().map(|(name, _)| *name).collect();
         format!(
@@ -69,5 +70,5 @@ pub fn forecaster(bundle: &Bundle, device: &Device) -> Result<Forecaster> {
 
 /// Says on standard error what the predictions rest on.
 pub fn announce(card: &Card) {
-    eprintln!("{} learned from {}. It is not a medical device.", card.name, card.learned_from);
+    say!("{} learned from {}. It is not a medical device.", card.name, card.learned_from);
 }

@@ -1,11 +1,13 @@
 //! Results and progress. A result file or folder appears whole or not at all.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::{overwrite, terminal::Stdout};
 
 /// Lets `fill` write the file at `path`, or standard output if there is none.
 pub fn write(path: Option<&Path>, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
@@ -13,21 +15,23 @@ pub fn write(path: Option<&Path>, fill: impl FnOnce(&mut dyn Write) -> Result<()
     let mut bytes = Vec::new();
     fill(&mut bytes)?;
     let Some(path) = path else {
-        let mut out = BufWriter::new(io::stdout().lock());
-        return Ok(out.write_all(&bytes).and_then(|()| out.flush())?);
+        return Ok(Stdout.write_all(&bytes).and_then(|()| Stdout.flush())?);
     };
     replace(path, &bytes).with_context(|| format!("cannot write {}", path.display()))
 }
 
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     // A pipe or a device such as /dev/stdout must be written to, never replaced.
     if path.metadata().is_ok_and(|existing| !existing.is_file()) {
-        return std::fs::write(path, bytes);
+        return Ok(std::fs::write(path, bytes)?);
     }
-    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    // Its folders come first: until they exist, a path through `..` may hide the file that it names.
+    let path = std::path::absolute(path)?;
+    std::fs::create_dir_all(path.parent().unwrap_or(&path))?;
+    let path = path.canonicalize().unwrap_or(path);
+    overwrite::check_kind(&path, bytes)?;
     // Made as any new file is, and then given the permissions of the one that it replaces.
     let folder = path.parent().unwrap_or(&path);
-    std::fs::create_dir_all(folder)?;
     let mut file = tempfile::Builder::new().make_in(folder, |draft| File::create_new(draft))?;
     if let Ok(existing) = path.metadata() {
         file.as_file().set_permissions(existing.permissions())?;

@@ -11,6 +11,7 @@ use record::catalogue::name_key;
 use walkdir::WalkDir;
 
 use crate::models;
+use crate::terminal::say;
 
 /// Beside simulated tables: a hash of them all.
 const SEAL: &str = ".simulated";
@@ -60,7 +61,7 @@ pub fn describe(card: &mut Card, simulated: bool, vouched: bool) {
         _ => Patients::Unstated,
     };
     if claimed != card.learned_from && claimed != Patients::Unstated {
-        eprintln!(
+        say!(
             "The task's card was written for {claimed}. The model's will say that it learned from {}.",
             card.learned_from
         );

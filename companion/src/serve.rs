@@ -1,13 +1,15 @@
 //! `wardcast serve`: the page, on this machine only.
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use bundle::{Kind, Precision};
 use site::Site;
 
-use crate::models;
+use crate::terminal::say;
+use crate::{models, terminal::Stdout};
 
 #[derive(clap::Args, Debug)]
 #[command(after_help = "Example: wardcast serve --model my-ward.safetensors")]
@@ -55,21 +57,23 @@ pub fn run(args: &Args) -> Result<()> {
     }
     site.insert("models/named.json", serde_json::to_vec(&named)?);
     let server = site.listen(args.port)?;
-    println!("Wardcast is at {} (Ctrl-C stops it)", server.url());
+    writeln!(Stdout, "Wardcast is at {} (Ctrl-C stops it)", server.url())?;
     if let Some(name) = chat {
         let query = if name == "alzheimers-text" {
             format!("?model={name}#case=mild-cognitive-impairment")
         } else {
             String::new()
         };
-        println!(
+        writeln!(
+            Stdout,
             "To chat with {name}, choose it as the model of a forecast at {}{query}",
             server.url()
-        );
+        )?;
     }
-    server.run(|line| {
-        if args.log {
-            eprintln!("{line}");
+    let logs = args.log;
+    server.run(move |line| {
+        if logs {
+            say!("{line}");
         }
     });
     Ok(())

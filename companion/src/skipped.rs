@@ -1,5 +1,7 @@
 //! Patients that a model is not fit for. The others' results are still written.
 
+use crate::terminal::say;
+
 /// The exit code when all went well but for skipped patients.
 pub const EXIT_CODE: u8 = 3;
 
@@ -10,7 +12,7 @@ pub struct Skipped(usize);
 impl Skipped {
     /// Names a skipped patient on standard error.
     pub fn add(&mut self, patient: &str, cause: &dyn std::fmt::Display) {
-        eprintln!("Skipped {patient}: {cause}");
+        say!("Skipped {patient}: {cause}");
         self.0 += 1;
     }
 

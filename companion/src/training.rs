@@ -1,11 +1,11 @@
 //! `wardcast train` and `wardcast finetune`.
 
-use std::fs::{self, File, TryLockError};
+use std::fs;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use bundle::{Bundle, Card, Header, Kind};
 use decoder::{Config, Curriculum, Device, Recipe};
 use record::screen::Suspect;
@@ -13,7 +13,10 @@ use train::{Job, Memory, Progress, Validation};
 
 use crate::device::DeviceArgs;
 use crate::inspect::DataArgs;
-use crate::{forecast, llm, memory, models, output, pathway, pretrained, provenance, task};
+use crate::terminal::say;
+use crate::{
+    forecast, llm, memory, models, output, pathway, pretrained, provenance, run_folder, task,
+};
 
 #[derive(clap::Args, Debug)]
 #[command(after_help = "Example: wardcast train physionet-2019/ --task icu\n\n\
@@ -142,34 +145,29 @@ impl<'a> Session<'a> {
         recipe: &Recipe,
         curriculum: &dyn Curriculum,
     ) -> Result<Progress> {
-        let job = Job { start, base: None, recipe, curriculum, folder, recompute: false };
-        let progress = self.work(job)?;
-        conclude(job, &progress)?;
+        let job = Job { start, base: None, recipe, curriculum, recompute: false };
+        let progress = self.work(job, folder)?;
+        conclude(job, folder, &progress)?;
         Ok(progress)
     }
 
     /// Trains with progress on standard error, until the job ends or the time is up.
-    pub fn work(&self, job: Job) -> Result<Progress> {
+    pub fn work(&self, job: Job, folder: &Path) -> Result<Progress> {
         if matches!(self.device, Device::Cpu) {
             memory::require(Memory::of(&job, &self.device)?.total(), memory::SMALLER_TASK)?;
         }
-        let _lock = lock(job.folder)?;
         let (recipe, sizes) = (job.recipe, job.start.weights.values().map(|weight| weight.shape()));
         let millions = sizes.map(|[rows, columns]| rows * columns).sum::<usize>() as f64 / 1e6;
-        eprintln!(
-            "Training {millions:.2} million weights on {}, in {}",
-            self.device,
-            job.folder.display()
-        );
+        say!("Training {millions:.2} million weights on {}, in {}", self.device, folder.display());
         let bar = output::progress_bar(recipe.steps);
         let mut first = None;
-        let mut watch = |progress: &Progress| {
+        let watch = |progress: &Progress| {
             bar.set_position(progress.step as u64);
             let Some((since, step, rows)) = first else {
                 first = Some((Instant::now(), progress.step, progress.rows));
                 bar.reset_eta();
                 if progress.step > 0 {
-                    bar.suspend(|| eprintln!("Resuming after step {}", progress.step));
+                    bar.suspend(|| say!("Resuming after step {}", progress.step));
                 }
                 return ControlFlow::Continue(());
             };
@@ -186,7 +184,7 @@ impl<'a> Session<'a> {
                     last.training_loss, last.loss
                 );
                 bar.suspend(|| {
-                    eprintln!("Step {}: {losses}; {speed}, {minutes:.0} min left", last.step)
+                    say!("Step {}: {losses}; {speed}, {minutes:.0} min left", last.step)
                 });
             }
             match self.args.minutes {
@@ -196,33 +194,16 @@ impl<'a> Session<'a> {
                 _ => ControlFlow::Continue(()),
             }
         };
-        let progress = train::run(job, &self.device, &mut watch);
+        let progress = run_folder::train(job, folder, &self.device, watch);
         bar.finish_and_clear();
-        Ok(progress?)
-    }
-}
-
-/// Keeps other runs out of a folder until the file is dropped or the process ends, however it does.
-fn lock(folder: &Path) -> Result<File> {
-    let path = folder.join(".lock");
-    let cannot = || format!("cannot lock {}", path.display());
-    fs::create_dir_all(folder).with_context(cannot)?;
-    let file =
-        File::options().create(true).append(true).read(true).open(&path).with_context(cannot)?;
-    match file.try_lock() {
-        Ok(()) => Ok(file),
-        Err(TryLockError::WouldBlock) => bail!(
-            "another run is training in {}: wait for it, or name another folder",
-            folder.display()
-        ),
-        Err(TryLockError::Error(cause)) => Err(cause).with_context(cannot),
+        progress
     }
 }
 
 /// The header of the run in this folder, if an earlier release began it. The trainer reports a
 /// checkpoint that cannot be read.
 pub fn begun_earlier(folder: &Path, kind: Kind) -> Option<Header> {
-    let header = Bundle::from_bytes(&fs::read(folder.join(train::LAST)).ok()?).ok()?.header;
+    let header = Bundle::from_bytes(&fs::read(folder.join(run_folder::LAST)).ok()?).ok()?.header;
     (header.kind == kind && provenance::is_unchecked(&header)).then_some(header)
 }
 
@@ -232,7 +213,7 @@ pub fn report_left_out(suspects: &[Suspect], remedy: &str) {
     suspects.sort_by_key(|suspect| suspect.reason);
     for alike in suspects.chunk_by(|a, b| a.reason == b.reason) {
         let names: Vec<&str> = alike.iter().map(|suspect| suspect.variable.as_str()).collect();
-        eprintln!(
+        say!(
             "Left out of training, since {}: {}. To learn from one, {remedy}.",
             alike[0].reason,
             names.join(", ")
@@ -241,7 +222,7 @@ pub fn report_left_out(suspects: &[Suspect], remedy: &str) {
 }
 
 /// Prints the table of losses, and says what comes next.
-pub fn conclude(job: Job, progress: &Progress) -> Result<()> {
+pub fn conclude(job: Job, folder: &Path, progress: &Progress) -> Result<()> {
     output::write(None, |out| {
         writeln!(out, "step,training_loss,validation_loss,validation_perplexity")?;
         for &Validation { step, training_loss, loss } in &progress.validations {
@@ -250,12 +231,12 @@ pub fn conclude(job: Job, progress: &Progress) -> Result<()> {
         Ok(())
     })?;
     match progress.best() {
-        Some(best) if progress.step == job.recipe.steps => eprintln!(
+        Some(best) if progress.step == job.recipe.steps => say!(
             "The best checkpoint is that of step {}. To bundle it: wardcast export {} --output FILE",
             best.step,
-            job.folder.display()
+            folder.display()
         ),
-        _ => eprintln!("Paused after step {}. The same command carries on.", progress.step),
+        _ => say!("Paused after step {}. The same command carries on.", progress.step),
     }
     Ok(())
 }

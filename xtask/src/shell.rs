@@ -29,10 +29,7 @@ pub fn tools() -> PathBuf {
 pub fn files_below(folder: &Path) -> Result<Vec<PathBuf>> {
     let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter();
     let entries = entries.collect::<Result<Vec<_>, _>>()?.into_iter();
-    Ok(entries
-        .filter(|entry| entry.file_type().is_file())
-        .map(walkdir::DirEntry::into_path)
-        .collect())
+    Ok(entries.filter(|entry| entry.path().is_file()).map(walkdir::DirEntry::into_path).collect())
 }
 
 fn search_path() -> Vec<PathBuf> {

@@ -10,6 +10,7 @@ use forecast::{Channel, Forecaster, Schema};
 use record::Split;
 
 use crate::inspect::DataArgs;
+use crate::terminal::say;
 use crate::{export, models, provenance};
 
 #[derive(clap::Args, Debug)]
@@ -51,17 +52,13 @@ pub fn run(args: &Args) -> Result<()> {
         !widened.is_empty(),
         "too few validation patients have a target measured after an origin"
     );
-    eprintln!(
-        "On {} validation patients, the bands are widened by: {}",
-        sets.scored.len(),
-        widened
-    );
+    say!("On {} validation patients, the bands are widened by: {}", sets.scored.len(), widened);
     bundle.header.task = serde_json::to_value(&calibrated)?;
     let model = Forecaster::load(&bundle, &Device::Cpu)?;
     let mut calibrated = appraise::persist(&Study { model: &model, ..study }, &sets)?;
-    eprintln!("The samples' persistence: {}", listed(&calibrated, |channel| channel.persistence));
+    say!("The samples' persistence: {}", listed(&calibrated, |channel| channel.persistence));
     calibrated.correlations = appraise::dependence(&model, &sets)?;
-    eprintln!("Pairs of targets whose correlation was fitted: {}", calibrated.correlations.len());
+    say!("Pairs of targets whose correlation was fitted: {}", calibrated.correlations.len());
     bundle.header.task = serde_json::to_value(calibrated)?;
     export::write(bundle, &args.output)
 }

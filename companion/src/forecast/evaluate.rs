@@ -12,6 +12,7 @@ use protocol::forecast::Request;
 use record::spreadsheet_safe;
 
 use crate::llm::checks;
+use crate::terminal::say;
 use crate::{models, output, task};
 
 #[derive(clap::Args, Debug)]
@@ -101,9 +102,9 @@ pub fn evaluate(args: &crate::evaluate::Args, bundle: &Bundle) -> Result<()> {
     };
     let sets = study.divide(super::followed(super::load(&args.data, &task)?))?;
     models::announce(model.card());
-    let mut report = study.run(&sets, &|stage| eprintln!("Scoring {stage}"))?;
+    let mut report = study.run(&sets, &|stage| say!("Scoring {stage}"))?;
     if let Some(assistant) = assistant.filter(|_| wanted.contains(&Check::Chat)) {
-        eprintln!("Scoring the chat");
+        say!("Scoring the chat");
         report.chat = Some(checks::chat(&assistant, &study, &sets, &device)?);
     }
     if let Some(folder) = &args.output {

@@ -16,6 +16,7 @@ use record::{Event, Timeline, Value, catalogue};
 
 pub use self::evaluate::{Check, EvaluateArgs, evaluate};
 pub use self::predict::{Args, run};
+pub use self::table::Show;
 use crate::inspect::DataArgs;
 use crate::provenance;
 use crate::task::TaskFile;

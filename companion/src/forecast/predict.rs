@@ -14,6 +14,7 @@ use super::threshold::Threshold;
 use crate::device::{self, DeviceArgs};
 use crate::inspect::DataArgs;
 use crate::skipped::Skipped;
+use crate::terminal::say;
 use crate::{models, output};
 
 #[derive(clap::Args, Debug)]
@@ -77,7 +78,7 @@ pub fn run(args: &Args) -> Result<()> {
     check_names(args, &forecaster, &cohort)?;
     models::announce(forecaster.card());
     if !args.versus.is_empty() {
-        eprintln!(
+        say!(
             "A difference between the two histories is an association in the training data, not an effect."
         );
     }
@@ -95,7 +96,7 @@ pub fn run(args: &Args) -> Result<()> {
     for (timeline, result) in cohort.timelines.iter().zip(results) {
         match result {
             Ok(written) => {
-                written.notes.iter().for_each(|note| eprintln!("{}: {note}", timeline.patient));
+                written.notes.iter().for_each(|note| say!("{}: {note}", timeline.patient));
                 answered.push(written);
             }
             Err(error)

@@ -13,6 +13,7 @@ use text::Assistant;
 use crate::device::DeviceArgs;
 use crate::inspect::DataArgs;
 use crate::models;
+use crate::terminal::{Stdout, say};
 
 #[derive(clap::Args, Debug)]
 #[command(
@@ -52,12 +53,12 @@ pub fn run(args: &Args) -> Result<()> {
     let request = Request { at, samples: args.samples, seed: args.seed, ..Request::default() };
     models::announce(assistant.forecaster.card());
     let forecast = block_on(assistant.forecaster.forecast(timeline, &request))?;
-    let mut out = io::stdout().lock();
+    let mut out = Stdout;
     draw(&mut out, timeline, &forecast)?;
 
     let is_typed = args.ask.is_empty() && io::stdin().is_terminal();
     if is_typed {
-        eprintln!(
+        say!(
             "\nAsk anything, such as \"{WHY}\" or \"Forecast\" and a variable. Ctrl-D ends the chat."
         );
     }
@@ -80,7 +81,7 @@ pub fn run(args: &Args) -> Result<()> {
         conversation.question.clone_from(&question);
         match answer(&mut out, &mut assistant, timeline, &request, &conversation) {
             Ok(reply) => conversation.earlier.push(Turn { question, reply }),
-            Err(error) if is_typed && error.is::<forecast::Error>() => eprintln!("{error}"),
+            Err(error) if is_typed && error.is::<forecast::Error>() => say!("{error}"),
             Err(error) => return Err(error),
         }
     }
@@ -132,7 +133,7 @@ fn answer(
 /// Each variable's median and 90% band, in figures and as a bar.
 fn draw(out: &mut dyn Write, timeline: &Timeline, forecast: &Forecast) -> Result<()> {
     const WIDTH: usize = 32;
-    forecast.notes.iter().for_each(|note| eprintln!("{note}"));
+    forecast.notes.iter().for_each(|note| say!("{note}"));
     for series in &forecast.series {
         let title = format!("{} {}", series.variable, series.unit);
         writeln!(out, "{}: median and 90% band", title.trim_end())?;

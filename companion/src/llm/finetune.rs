@@ -11,6 +11,7 @@ use serde_json::json;
 use text::{Lessons, Message, Syllabus};
 use train::{Job, Memory};
 
+use crate::terminal::say;
 use crate::training::{Session, begun_earlier, conclude, report_left_out};
 use crate::{memory, models, output, pretrained};
 
@@ -63,7 +64,7 @@ pub fn run(session: &Session, args: &Args, from: &str) -> Result<()> {
         None => teacher(session, &task, &timelines, &folder.join("teacher"))?,
     };
     let Some(teacher) = teacher else {
-        eprintln!("Paused while training the teacher. The same command carries on.");
+        say!("Paused while training the teacher. The same command carries on.");
         return Ok(());
     };
 
@@ -84,20 +85,19 @@ pub fn run(session: &Session, args: &Args, from: &str) -> Result<()> {
         rank => (base.adapter(header, rank, recipe.seed)?, Some(base.weights)),
     };
     let (curriculum, base) = (&Lessons::new(&syllabus)?, base.as_ref());
-    let mut job =
-        Job { start: &start, base, recipe, curriculum, folder: &folder, recompute: false };
+    let mut job = Job { start: &start, base, recipe, curriculum, recompute: false };
     job.recompute =
         args.recompute || Memory::of(&job, &session.device)?.activations > MOST_ACTIVATION_BYTES;
     let memory = Memory::of(&job, &session.device)?;
     let [total, weights, learning, activations] =
         [memory.total(), memory.weights, memory.learning, memory.activations]
             .map(|bytes| bytes / 1e9);
-    eprintln!(
+    say!(
         "This needs about {total:.1} GB: {weights:.1} for weights, {learning:.1} for gradients and \
          the optimizer, and {activations:.1} for activations{}.",
         if job.recompute { ", which are recomputed" } else { "" }
     );
-    conclude(job, &session.work(job)?)
+    conclude(job, &folder, &session.work(job, &folder)?)
 }
 
 /// A compact forecaster for the same task, or `None` if its run was paused.
@@ -107,14 +107,14 @@ fn teacher(
     timelines: &[Timeline],
     folder: &Path,
 ) -> Result<Option<Forecaster>> {
-    eprintln!("First comes a compact forecaster, whose ablations teach which inputs matter.");
+    say!("First comes a compact forecaster, whose ablations teach which inputs matter.");
     session.check_size(task.least_decoder(), task.recipe.batch)?;
     let begun = begun_earlier(folder, Kind::Forecast);
     let (start, lessons) =
         forecast::prepare(task.clone(), timelines.to_vec(), None, begun.as_ref())?;
     let (recipe, curriculum) = (&task.recipe, &lessons);
-    let job = Job { start: &start, base: None, recipe, curriculum, folder, recompute: false };
-    if session.work(job)?.step < recipe.steps {
+    let job = Job { start: &start, base: None, recipe, curriculum, recompute: false };
+    if session.work(job, folder)?.step < recipe.steps {
         return Ok(None);
     }
     Ok(Some(Forecaster::load(&models::stored(&folder.to_string_lossy())?, &Device::Cpu)?))
@@ -141,9 +141,6 @@ fn write_examples(folder: &Path, syllabus: &Syllabus, header: &Header) -> Result
         })?;
     }
     output::write(Some(&folder.join(HEADER)), |out| Ok(serde_json::to_writer(out, header)?))?;
-    eprintln!(
-        "Wrote the examples to {}. They are your patients' records, as text.",
-        folder.display()
-    );
+    say!("Wrote the examples to {}. They are your patients' records, as text.", folder.display());
     Ok(())
 }

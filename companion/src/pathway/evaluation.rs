@@ -18,6 +18,7 @@ use protocol::pathway::{Request, Sampling};
 use record::{Split, Timeline, spreadsheet_safe};
 use serde::Serialize;
 
+use crate::terminal::say;
 use crate::{device, evaluate::Args, output};
 
 /// How many visits are sampled from each patient's start, when `--samples` asks for many.
@@ -107,7 +108,7 @@ fn embeddings(model: &Model, device: &Device, timelines: &[Timeline], path: &Pat
         for (Timeline { patient, .. }, embedding) in timelines.iter().zip(embeddings) {
             match embedding {
                 Ok(embedding) => table.serialize((spreadsheet_safe(patient), embedding))?,
-                Err(cause) => eprintln!("No embedding for {patient}: {cause}"),
+                Err(cause) => say!("No embedding for {patient}: {cause}"),
             }
         }
         Ok(table.flush()?)
@@ -135,7 +136,7 @@ fn audit(
         match faults {
             Ok([masked, free]) => totals = [totals[0] + masked, totals[1] + free],
             Err(error @ pathway::Error::Decoder(_)) => return Err(error.into()),
-            Err(cause) => eprintln!("A patient was not sampled: {cause}"),
+            Err(cause) => say!("A patient was not sampled: {cause}"),
         }
     }
     Ok(totals)

@@ -17,6 +17,7 @@ pub use self::{
     evaluation::{EvaluateArgs, evaluate},
     training::train,
 };
+use crate::terminal::say;
 use crate::{inspect::DataArgs, task::TaskFile};
 
 /// The most continuations that one command samples.
@@ -67,7 +68,7 @@ fn cohort(data: &DataArgs, task: &Task) -> Result<Vec<Timeline>> {
         data.load_with(&options)?.timelines
     };
     for count in task.cohort.apply(&mut timelines) {
-        eprintln!("{:>9} patients {}", count.patients, count.step);
+        say!("{:>9} patients {}", count.patients, count.step);
     }
     ensure!(!timelines.is_empty(), "no patient meets the conditions of the task's [cohort]");
     if two_passes {

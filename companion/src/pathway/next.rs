@@ -10,6 +10,7 @@ use protocol::pathway::{
 use record::Timeline;
 
 use super::readout;
+use crate::terminal::say;
 use crate::{
     device::{self, DeviceArgs},
     inspect::DataArgs,
@@ -164,5 +165,5 @@ async fn answer(
 
 /// Says on standard error what a prediction left out.
 fn warn(prediction: &Prediction) {
-    prediction.remarks().iter().for_each(|note| eprintln!("{}: {note}", prediction.patient));
+    prediction.remarks().iter().for_each(|note| say!("{}: {note}", prediction.patient));
 }

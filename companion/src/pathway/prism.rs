@@ -11,6 +11,7 @@ use pathway::prism;
 use record::{Class, Clock, DateStyle, Source, Split, Timeline, spreadsheet_safe};
 use serde::{Deserialize, Serialize};
 
+use crate::terminal::say;
 use crate::{inspect::DataArgs, output::new_folder, task};
 
 #[derive(clap::Subcommand, Debug)]
@@ -114,7 +115,7 @@ fn tokenize(folder: &Path, target: &Path, size: usize) -> Result<()> {
         .into_iter()
         .zip((0..).map(serde_json::Value::from))
         .collect();
-    eprintln!("Wrote {patients} token files and a vocabulary of {} tokens", vocabulary.len());
+    say!("Wrote {patients} token files and a vocabulary of {} tokens", vocabulary.len());
     Ok(fs::write(target.join("vocabulary.json"), serde_json::to_string_pretty(&vocabulary)?)?)
 }
 

@@ -9,6 +9,7 @@ use simulate::chest_pain::{self, Population};
 
 use super::history;
 use crate::provenance;
+use crate::terminal::say;
 use crate::training::{Session, begun_earlier, report_left_out};
 
 /// In place of a path, this stands for the simulator itself.
@@ -45,7 +46,7 @@ pub fn train(session: &Session) -> Result<()> {
     let begun = begun_earlier(&folder, Kind::Pathway);
     let (training, start) = Training::new(task, patients, session.from.as_ref(), begun.as_ref())?;
     report_left_out(training.left_out(), "list it as a `variable` in the task");
-    eprintln!("The vocabulary has {} tokens", training.vocabulary_size());
+    say!("The vocabulary has {} tokens", training.vocabulary_size());
     let progress = session.fit(&folder, &start, training.recipe(), &training)?;
     history::write(&folder, &progress, by_epoch)
 }

@@ -37,14 +37,17 @@ pub struct Model<'a, A: Trainable> {
 /// Adds `terms` to `sums`, name by name.
 pub fn accumulate<B: Layers>(sums: &mut Parameters<B>, terms: Parameters<B>) {
     for (name, term) in terms {
-        let sum = sums.remove(&name).into_iter().fold(term, |term, sum| sum + term);
+        let sum = match sums.remove(&name) {
+            Some(sum) => sum + term,
+            None => term,
+        };
         sums.insert(name, sum);
     }
 }
 
 impl<A: Trainable> Model<'_, A> {
     pub fn network(&self) -> Network<Inner<A>, Layer<Inner<A>>> {
-        Network::new(self.objective.config, &self.tuning)
+        Network::new(&self.objective.config, &self.tuning)
     }
 
     /// The shard's share of the loss, and of the gradient of each weight that it reaches.
@@ -109,11 +112,12 @@ impl<A: Trainable> Model<'_, A> {
             base: self.tuning.base.map(Base::tracked::<A>),
             mixed: self.tuning.mixed,
         };
-        let loss = loss(&Network::new(self.objective.config, &tuning));
+        let loss = loss(&Network::new(&self.objective.config, &tuning));
         let mut all = loss.backward();
-        let own = tuning.parameters.into_iter();
-        let own = own.filter_map(|(name, value)| Some((name, value.grad_remove(&mut all)?)));
-        accumulate(sums, own.collect());
+        let parameters = tuning.parameters.into_iter();
+        let grads =
+            parameters.filter_map(|(name, value)| Some((name, value.grad_remove(&mut all)?)));
+        accumulate(sums, grads.collect());
         (loss.inner(), all)
     }
 }
@@ -121,7 +125,8 @@ impl<A: Trainable> Model<'_, A> {
 /// The loss and the gradients of a job's first batch on the CPU, for checking against a peer.
 pub fn on_cpu(job: &Job) -> Result<(f32, Tensors), Error> {
     let (config, batch) = (checked_config(job.start)?, job.curriculum.batch(0));
-    let (objective, mixed) = (Objective::new(&config, job.curriculum), job.recipe.mixed_precision);
+    let (objective, mixed) =
+        (Objective::new(config.clone(), job.curriculum), job.recipe.mixed_precision);
     let base = job.base.map(|base| Base::new(&config, base, mixed, &FlexDevice)).transpose()?;
     let on_device = |(name, weight): (&String, &Weight)| {
         (name.clone(), upload(Matrix::clone(&weight.widened()), &FlexDevice))

@@ -1,28 +1,24 @@
 //! The one training loop. It knows the decoder and plain examples, and nothing about patients.
 //!
-//! A run lives in a folder. [`BEST`] there is the model with the lowest validation loss so far,
-//! and [`LAST`] adds the optimizer's state. Running the same job again carries on from [`LAST`];
-//! on the CPU it ends with the same bits as if it had never stopped, on any number of threads.
+//! A [`Trainer`] advances a step at a time, and hands its checkpoints to the caller as bytes. It
+//! has no files, clock or threads of its own. On the CPU a run that carries on from a checkpoint
+//! ends with the same bits as if it had never stopped, on any number of threads.
 
 mod checkpoint;
 mod gradients;
 mod loss;
 mod memory;
 mod optimizer;
+mod state;
 mod trainer;
 
-use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
-
 use bundle::{Bundle, Tensors};
-use burn_autodiff::Autodiff;
-use burn_flex::{Flex, FlexDevice};
 use decoder::{Config, Curriculum, Device, Recipe};
 use serde::{Deserialize, Serialize};
 
-pub use checkpoint::{BEST, LAST};
 pub use gradients::on_cpu as gradients;
 pub use memory::Memory;
+pub use trainer::Trainer;
 
 /// One training run.
 #[derive(Clone, Copy)]
@@ -33,7 +29,6 @@ pub struct Job<'a> {
     pub base: Option<&'a Tensors>,
     pub recipe: &'a Recipe,
     pub curriculum: &'a dyn Curriculum,
-    pub folder: &'a Path,
     /// Keep only each block's input, and compute the rest again on the way back. That saves most
     /// of the activations' memory, and takes up to half as long again.
     pub recompute: bool,
@@ -71,7 +66,7 @@ pub struct Validation {
 }
 
 impl Progress {
-    /// The validation of the model in [`BEST`].
+    /// The validation with the lowest loss.
     pub fn best(&self) -> Option<&Validation> {
         self.validations.iter().min_by(|a, b| a.loss.total_cmp(&b.loss))
     }
@@ -82,12 +77,10 @@ impl Progress {
 pub enum Error {
     #[error(transparent)]
     Model(#[from] decoder::Error),
-    #[error("{}: {cause}", path.display())]
-    File { path: PathBuf, cause: std::io::Error },
-    #[error("{}: {cause}", path.display())]
-    Checkpoint { path: PathBuf, cause: bundle::Error },
-    #[error("{} holds a run with other data or settings: name another folder, or remove that one", .0.display())]
-    OtherRun(PathBuf),
+    #[error(transparent)]
+    Checkpoint(#[from] bundle::Error),
+    #[error("it is of a run with other data or settings")]
+    OtherRun,
     #[error("the recipe is unusable: {0}")]
     Recipe(&'static str),
     #[error("the {0} examples hold nothing to predict: more patients or longer records are needed")]
@@ -98,42 +91,4 @@ pub enum Error {
     Diverged(usize),
     #[error("this build cannot train on {0}")]
     Device(String),
-    #[error("cannot start the training thread: {0}")]
-    Thread(#[from] rayon::ThreadPoolBuildError),
-}
-
-/// Hears of the starting point and then of every step, and may pause the run.
-pub type Watcher<'a> = &'a mut (dyn FnMut(&Progress) -> ControlFlow<()> + Send);
-
-/// Trains until the recipe ends or `watch` breaks.
-pub fn run(job: Job, device: &Device, watch: Watcher) -> Result<Progress, Error> {
-    let rows = shard_rows(&Config::of(&job.start.header)?, device);
-    match device {
-        Device::Cpu => trainer::run::<Autodiff<Flex>>(job, &FlexDevice, rows, watch),
-        #[cfg(feature = "wgpu")]
-        Device::Wgpu(gpu) => on_gpu::<Autodiff<decoder::Cube<burn_wgpu::WgpuRuntime>>>(
-            job,
-            &gpu.burn_device(),
-            rows,
-            watch,
-        ),
-        #[cfg(feature = "cuda")]
-        Device::Cuda(device) => {
-            on_gpu::<Autodiff<decoder::Cube<cubecl::cuda::CudaRuntime>>>(job, device, rows, watch)
-        }
-        #[allow(unreachable_patterns, reason = "which devices are left depends on the features")]
-        other => Err(Error::Device(other.to_string())),
-    }
-}
-
-/// A GPU takes its shards from one thread, which is one stream.
-#[cfg(any(feature = "wgpu", feature = "cuda"))]
-fn on_gpu<A: gradients::Trainable>(
-    job: Job,
-    device: &A::Device,
-    rows: usize,
-    watch: Watcher,
-) -> Result<Progress, Error> {
-    let thread = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
-    thread.install(|| trainer::run::<A>(job, device, rows, watch))
 }

@@ -33,7 +33,7 @@ pub fn total_weight(examples: &[Example]) -> f32 {
 
 /// What a loss needs besides weights and examples.
 pub struct Objective<'a> {
-    pub config: &'a Config,
+    pub config: Config,
     /// For each output; see [`decoder::Curriculum::bias`].
     biases: Vec<Option<&'a Matrix>>,
 }
@@ -80,9 +80,9 @@ impl Shard {
 }
 
 impl<'a> Objective<'a> {
-    pub fn new(config: &'a Config, curriculum: &'a dyn Curriculum) -> Self {
-        let biases = (0..config.outputs.len()).map(|output| curriculum.bias(output));
-        Self { config, biases: biases.collect() }
+    pub fn new(config: Config, curriculum: &'a dyn Curriculum) -> Self {
+        let biases = (0..config.outputs.len()).map(|output| curriculum.bias(output)).collect();
+        Self { config, biases }
     }
 
     /// The weighted sum of the targets' losses, divided by `total`, as `[1, 1]`.

@@ -5,7 +5,7 @@ use decoder::weights::{Role, Slot};
 use decoder::{Optimizer, Recipe};
 
 /// A weight and the optimizer's memory of it.
-pub struct Learner<B: Layers> {
+pub struct ParamState<B: Layers> {
     pub slot: Slot,
     pub value: Rows<B>,
     /// The running mean of the gradient, and under AdamW that of its square.
@@ -20,7 +20,7 @@ pub fn moment_count(role: Role, optimizer: Optimizer) -> usize {
     }
 }
 
-impl<B: Layers> Learner<B> {
+impl<B: Layers> ParamState<B> {
     /// Takes step number `step`, counted from zero.
     pub fn update(self, grad: Rows<B>, recipe: &Recipe, step: usize) -> Self {
         let Self { slot, value, moments } = self;
@@ -109,13 +109,13 @@ mod tests {
             ..Recipe::default()
         };
         let slot = Slot { name: String::new(), shape: [1, 3], role: Role::Matrix };
-        let mut learner =
-            Learner { slot, value: row(&[1.0, -2.0, 3.0]), moments: vec![row(&[0.0; 3]); 2] };
+        let mut param =
+            ParamState { slot, value: row(&[1.0, -2.0, 3.0]), moments: vec![row(&[0.0; 3]); 2] };
         for (step, grad) in [[0.5, -1.0, 0.0], [0.25, 3.0, 0.0]].iter().enumerate() {
-            learner = learner.update(row(grad), &recipe, step);
+            param = param.update(row(grad), &recipe, step);
         }
         for (actual, expected) in
-            download(learner.value).values.into_iter().zip([0.804_883, -1.945_521, 2.994_003])
+            download(param.value).values.into_iter().zip([0.804_883, -1.945_521, 2.994_003])
         {
             assert!((actual - expected).abs() < 1e-5, "{actual} is not {expected}");
         }

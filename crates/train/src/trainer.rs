@@ -1,84 +1,137 @@
-//! The loop itself, for any backend.
-//!
-//! A batch is cut into shards, and each thread takes whole shards forward and back. That
-//! parallelises every operation, with no synchronisation inside one.
+//! A run, advanced one step at a time.
 
-use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::pin::Pin;
 
-use bundle::{Bundle, Weight};
-use decoder::ops::{Dropout, Layers, Rows, download, upload};
-use decoder::tuning::{Base, Parameters, Tuning};
-use decoder::{Example, Recipe, weights};
-use rayon::prelude::*;
+use bundle::{Bundle, Tensors};
+use burn_autodiff::Autodiff;
+use burn_flex::{Flex, FlexDevice};
+use decoder::{Device, Example, Recipe, weights};
 
-use crate::checkpoint::Folder;
-use crate::gradients::{Inner, Model, Plain, Trainable, accumulate};
-use crate::loss::{Objective, Shard, shards, total_weight};
-use crate::optimizer::{Learner, moment_count, square_sum};
-use crate::{BEST, Error, Job, LAST, Progress, Validation, Watcher};
+use crate::checkpoint::Identity;
+use crate::loss::total_weight;
+use crate::state::State;
+use crate::{Error, Job, Progress, Validation};
 
-/// The most work that a kill can lose.
-const SAVE_EVERY: Duration = Duration::from_secs(60);
+/// A result that may have to be read back from a GPU.
+pub(crate) type Pending<'a, T> = Pin<Box<dyn Future<Output = Result<T, Error>> + 'a>>;
 
-/// Shards run side by side only while their gradients take less than this, or are one a thread.
-const GRADIENT_BYTES: usize = 256 << 20;
+/// A model's weights and moments on some device. Behind this trait, Burn's generic code is compiled
+/// in this crate and no other.
+pub(crate) trait OnDevice {
+    /// Learns from one batch, and gives its loss.
+    fn step<'a>(&'a mut self, batch: &'a [Example], step: usize) -> Pending<'a, f32>;
 
-/// Each shard's loss, and the gradients summed in the shards' order.
-type Gradients<A> = (Vec<Plain<A>>, Parameters<Inner<A>>);
+    fn validation_loss(&self) -> Pending<'_, f32>;
 
-pub fn run<A: Trainable>(
-    job: Job,
-    device: &A::Device,
-    shard_rows: usize,
-    watch: Watcher,
-) -> Result<Progress, Error> {
-    check(job.recipe)?;
-    if total_weight(job.curriculum.validation()) <= 0.0 {
-        return Err(Error::NoTargets("validation"));
+    fn weights(&self, with_moments: bool) -> Pending<'_, Tensors>;
+}
+
+/// Trains one job. To pause or cancel it, stop calling [`Self::step`].
+///
+/// On the CPU it works on the caller's Rayon pool. On a GPU it works on the calling thread, which
+/// must stay the same: a thread is a stream.
+pub struct Trainer<'a> {
+    job: Job<'a>,
+    identity: Identity,
+    progress: Progress,
+    state: Box<dyn OnDevice + 'a>,
+}
+
+impl<'a> Trainer<'a> {
+    /// Starts a job, or carries on from the bytes of its [`Self::checkpoint`].
+    pub fn new(job: Job<'a>, device: &Device, checkpoint: Option<&[u8]>) -> Result<Self, Error> {
+        check(job.recipe)?;
+        if total_weight(job.curriculum.validation()) <= 0.0 {
+            return Err(Error::NoTargets("validation"));
+        }
+        let identity = Identity::of(&job)?;
+        let resumed = checkpoint.map(|bytes| identity.open(bytes)).transpose()?;
+        let (start, progress) = match &resumed {
+            Some((checkpoint, progress)) => (checkpoint, progress.clone()),
+            None => (job.start, Progress::default()),
+        };
+        let rows = crate::shard_rows(&decoder::Config::of(&start.header)?, device);
+        let has_moments = progress.step > 0;
+        let state: Box<dyn OnDevice> = match device {
+            Device::Cpu => Box::new(
+                State::<Autodiff<Flex>>::new(job, start, has_moments, FlexDevice, rows)?
+                    .in_parallel(),
+            ),
+            #[cfg(feature = "wgpu")]
+            Device::Wgpu(gpu) => {
+                type Wgpu = Autodiff<decoder::Cube<burn_wgpu::WgpuRuntime>>;
+                Box::new(State::<Wgpu>::new(job, start, has_moments, gpu.burn_device(), rows)?)
+            }
+            #[cfg(feature = "cuda")]
+            Device::Cuda(gpu) => {
+                type Cuda = Autodiff<decoder::Cube<cubecl::cuda::CudaRuntime>>;
+                Box::new(State::<Cuda>::new(job, start, has_moments, gpu.clone(), rows)?)
+            }
+            #[allow(
+                unreachable_patterns,
+                reason = "which devices are left depends on the features"
+            )]
+            other => return Err(Error::Device(other.to_string())),
+        };
+        Ok(Self { job, identity, progress, state })
     }
-    let (folder, resumed) = Folder::open(&job)?;
-    let (checkpoint, mut progress) =
-        resumed.unwrap_or_else(|| (job.start.clone(), Progress::default()));
-    let config = weights::checked_config(&checkpoint)?;
-    if job.base.is_none() && config.lora_rank.is_some() {
-        return Err(decoder::Error::Adapter.into());
-    }
-    let (objective, mixed) = (Objective::new(&config, job.curriculum), job.recipe.mixed_precision);
-    let base = job.base.map(|base| Base::new(&config, base, mixed, device)).transpose()?;
-    let learners = load(&checkpoint, &objective, job.recipe, progress.step > 0, device);
-    let mut trainer = Trainer::<A> { job, objective, device, shard_rows, base, learners };
-    drop(checkpoint);
 
-    let mut saved = Instant::now();
-    let mut running = watch(&progress).is_continue();
-    while running && progress.step < job.recipe.steps {
-        let batch = job.curriculum.batch(progress.step);
-        progress.recent_losses.push(trainer.step(&batch, progress.step)?);
+    pub fn progress(&self) -> &Progress {
+        &self.progress
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.progress.step >= self.job.recipe.steps
+    }
+
+    /// Learns from the next batch. Gives the validation that follows it, if one is due.
+    pub async fn step(&mut self) -> Result<Option<Validation>, Error> {
+        let (recipe, progress) = (self.job.recipe, &mut self.progress);
+        let batch = self.job.curriculum.batch(progress.step);
+        progress.recent_losses.push(self.state.step(&batch, progress.step).await?);
         progress.rows += batch.iter().map(|example| example.sequence.len() as u64).sum::<u64>();
         progress.step += 1;
 
         let step = progress.step;
-        let due = step.is_multiple_of(job.recipe.validate_every) || step == job.recipe.steps;
-        if due {
-            let losses = std::mem::take(&mut progress.recent_losses);
-            let training_loss = losses.iter().sum::<f32>() / losses.len() as f32;
-            progress.validations.push(Validation {
-                step,
-                training_loss,
-                loss: trainer.validate(step)?,
-            });
-            if progress.best().is_some_and(|best| best.step == step) {
-                folder.save(BEST, trainer.checkpoint(false, step)?, &progress)?;
-            }
+        if !step.is_multiple_of(recipe.validate_every) && step != recipe.steps {
+            return Ok(None);
         }
-        running = watch(&progress).is_continue();
-        if due || !running || saved.elapsed() > SAVE_EVERY {
-            folder.save(LAST, trainer.checkpoint(true, step)?, &progress)?;
-            saved = Instant::now();
+        let loss = self.state.validation_loss().await?;
+        if !loss.is_finite() {
+            return Err(Error::Diverged(step));
         }
+        let losses = std::mem::take(&mut progress.recent_losses);
+        let training_loss = losses.iter().sum::<f32>() / losses.len() as f32;
+        progress.validations.push(Validation { step, training_loss, loss });
+        Ok(progress.validations.last().copied())
     }
-    Ok(progress)
+
+    /// Whether the model has just reached its lowest validation loss so far.
+    pub fn is_best(&self) -> bool {
+        self.progress.best().is_some_and(|best| best.step == self.progress.step)
+    }
+
+    /// The model as it is now, as a bundle's bytes.
+    pub async fn model(&self) -> Result<Vec<u8>, Error> {
+        self.bytes(false).await
+    }
+
+    /// The model with the optimizer's state, from which [`Self::new`] carries on.
+    pub async fn checkpoint(&self) -> Result<Vec<u8>, Error> {
+        self.bytes(true).await
+    }
+
+    /// Fails unless these bytes are a model or a checkpoint of this very job.
+    pub fn recognise(&self, bytes: &[u8]) -> Result<(), Error> {
+        self.identity.open(bytes).map(drop)
+    }
+
+    async fn bytes(&self, with_moments: bool) -> Result<Vec<u8>, Error> {
+        let weights = self.state.weights(with_moments).await?;
+        let bundle = Bundle { header: self.job.start.header.clone(), weights };
+        weights::checked_config(&bundle).map_err(|_| Error::Diverged(self.progress.step))?;
+        self.identity.seal(bundle, &self.progress)
+    }
 }
 
 fn check(recipe: &Recipe) -> Result<(), Error> {
@@ -95,142 +148,4 @@ fn check(recipe: &Recipe) -> Result<(), Error> {
         ),
     ];
     rules.into_iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, rule)| Err(Error::Recipe(rule)))
-}
-
-fn moment_name(weight: &str, index: usize) -> String {
-    format!("moments.{index}.{weight}")
-}
-
-fn load<B: Layers>(
-    checkpoint: &Bundle,
-    objective: &Objective,
-    recipe: &Recipe,
-    resumed: bool,
-    device: &B::Device,
-) -> Vec<Learner<B>> {
-    let stored = |name: &str| {
-        checkpoint.weights.get(name).map(|weight| upload(weight.widened().into_owned(), device))
-    };
-    let learner = |slot: weights::Slot| {
-        let zeros = || Rows::zeros(slot.shape, device);
-        let moment = |index| {
-            stored(&moment_name(&slot.name, index)).filter(|_| resumed).unwrap_or_else(zeros)
-        };
-        let moments = (0..moment_count(slot.role, recipe.optimizer)).map(moment).collect();
-        Learner { value: stored(&slot.name).unwrap_or_else(zeros), moments, slot }
-    };
-    objective.config.slots().into_iter().map(learner).collect()
-}
-
-struct Trainer<'a, A: Trainable> {
-    job: Job<'a>,
-    objective: Objective<'a>,
-    device: &'a A::Device,
-    shard_rows: usize,
-    base: Option<Base<Inner<A>>>,
-    learners: Vec<Learner<Inner<A>>>,
-}
-
-impl<A: Trainable> Trainer<'_, A> {
-    fn model(&self) -> Model<'_, A> {
-        let own = self.learners.iter();
-        let parameters = own.map(|own| (own.slot.name.clone(), own.value.clone())).collect();
-        let (base, mixed) = (self.base.as_ref(), self.job.recipe.mixed_precision);
-        Model { objective: &self.objective, tuning: Tuning { parameters, base, mixed } }
-    }
-
-    /// Learns from one batch, and returns its loss.
-    fn step(&mut self, batch: &[Example], step: usize) -> Result<f32, Error> {
-        let (recipe, total) = (self.job.recipe, total_weight(batch));
-        if total <= 0.0 {
-            return Err(Error::NoTargets("training"));
-        }
-        let dropout = Dropout { rate: recipe.dropout, key: recipe.seed }.part(step);
-        let (losses, sums) = self.gradients(batch, total, dropout)?;
-        let grads = self.learners.par_iter().map(|Learner { slot, .. }| {
-            let grad = self.sum(Vec::from_iter(sums.get(&slot.name).cloned()), slot.shape);
-            (square_sum(grad.clone()), grad)
-        });
-        let (squares, grads): (Vec<_>, Vec<_>) = grads.unzip();
-        drop(sums);
-        let totals =
-            download(Rows::cat(vec![self.sum(losses, [1, 1]), self.sum(squares, [1, 1])], 0));
-        let (loss, norm) = (totals.values[0], totals.values[1].sqrt());
-        if !(loss + norm).is_finite() {
-            return Err(Error::Diverged(step + 1));
-        }
-
-        let clipped = (recipe.clip > 0.0 && norm > recipe.clip).then(|| recipe.clip / norm);
-        let learners =
-            std::mem::take(&mut self.learners).into_par_iter().zip(grads).with_max_len(1);
-        let update = |(learner, grad): (Learner<Inner<A>>, Plain<A>)| {
-            learner.update(clipped.into_iter().fold(grad, Rows::mul_scalar), recipe, step)
-        };
-        self.learners = learners.map(update).collect();
-        Ok(loss)
-    }
-
-    fn gradients(
-        &self,
-        batch: &[Example],
-        total: f32,
-        dropout: Dropout,
-    ) -> Result<Gradients<A>, Error> {
-        let mut shards: Vec<_> = shards(batch, self.shard_rows).into_iter().enumerate().collect();
-        shards.retain(|(_, examples)| total_weight(examples) > 0.0);
-        let bytes: usize =
-            self.learners.iter().map(|own| 4 * own.value.shape().num_elements()).sum();
-        let threads = rayon::current_num_threads();
-        let together = (GRADIENT_BYTES / bytes / threads).max(1) * threads;
-        let (model, mut losses, mut sums) = (self.model(), Vec::new(), Parameters::new());
-        for shards in shards.chunks(together) {
-            let share = |&(index, examples): &(usize, &[Example])| {
-                let shard = Shard::new(self.objective.config, examples, dropout.part(index))?;
-                Ok(model.gradients(&shard, total, self.job.recompute))
-            };
-            let shares = shards.par_iter().with_max_len(1).map(share);
-            for (loss, grads) in shares.collect::<Result<Vec<_>, Error>>()? {
-                losses.push(loss);
-                accumulate(&mut sums, grads);
-            }
-        }
-        Ok((losses, sums))
-    }
-
-    fn sum(&self, terms: Vec<Plain<A>>, shape: [usize; 2]) -> Plain<A> {
-        terms
-            .into_iter()
-            .reduce(|sum, term| sum + term)
-            .unwrap_or_else(|| Rows::zeros(shape, self.device))
-    }
-
-    fn validate(&self, step: usize) -> Result<f32, Error> {
-        let (examples, model) = (self.job.curriculum.validation(), self.model());
-        let total = total_weight(examples);
-        let loss = |examples| {
-            let shard = Shard::new(self.objective.config, examples, Dropout::default())?;
-            Ok::<_, Error>(self.objective.loss(&model.network(), &shard, total))
-        };
-        let losses = shards(examples, self.shard_rows)
-            .into_par_iter()
-            .map(loss)
-            .collect::<Result<_, _>>()?;
-        let loss = download(self.sum(losses, [1, 1])).values[0];
-        if loss.is_finite() { Ok(loss) } else { Err(Error::Diverged(step)) }
-    }
-
-    /// The model as it is now, unless it has diverged.
-    fn checkpoint(&self, with_moments: bool, step: usize) -> Result<Bundle, Error> {
-        let mut weights = BTreeMap::new();
-        let stored = |tensor: &Plain<A>| Weight::F32(download(tensor.clone()));
-        for Learner { slot, value, moments } in &self.learners {
-            weights.insert(slot.name.clone(), stored(value));
-            for (index, moment) in moments.iter().enumerate().filter(|_| with_moments) {
-                weights.insert(moment_name(&slot.name, index), stored(moment));
-            }
-        }
-        let checkpoint = Bundle { header: self.job.start.header.clone(), weights };
-        weights::checked_config(&checkpoint).map_err(|_| Error::Diverged(step))?;
-        Ok(checkpoint)
-    }
 }

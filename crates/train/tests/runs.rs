@@ -1,15 +1,12 @@
 //! Whole runs on a toy language: it is learned, a run resumes exactly, and faults lose nothing.
 
-use std::fs;
-use std::ops::ControlFlow;
-use std::path::Path;
-
 use bundle::{Bundle, Kind};
 use decoder::{
     Config, Curriculum, Device, Example, Family, Model, NONE, Optimizer, Recipe, Sequence, Target,
     key, weights,
 };
-use wardcast_train::{BEST, Error, Job, LAST, Progress};
+use pollster::block_on;
+use wardcast_train::{Error, Job, Progress, Trainer};
 
 const TOKENS: u32 = 11;
 
@@ -40,11 +37,18 @@ impl Curriculum for Counting {
     }
 }
 
+/// What a caller keeps of a run.
+#[derive(Default, PartialEq)]
+struct Stored {
+    best: Vec<u8>,
+    last: Option<Vec<u8>>,
+}
+
 fn train(
     family: Family,
     recipe: &Recipe,
     device: &Device,
-    folder: &Path,
+    stored: &mut Stored,
     pause_at: usize,
 ) -> Result<Progress, Error> {
     let config = Config {
@@ -60,21 +64,16 @@ fn train(
     let card = serde_json::from_value(serde_json::json!({"name": "counting"})).unwrap();
     let start = weights::untrained(Kind::Pathway, card, &config, ().into(), 0).unwrap();
     let curriculum = Counting { batch: recipe.batch, validation: (0..20).map(example).collect() };
-    let mut watch = |progress: &Progress| {
-        if progress.step == pause_at { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    };
-    wardcast_train::run(
-        Job {
-            start: &start,
-            base: None,
-            recipe,
-            curriculum: &curriculum,
-            folder,
-            recompute: false,
-        },
-        device,
-        &mut watch,
-    )
+    let job = Job { start: &start, base: None, recipe, curriculum: &curriculum, recompute: false };
+    let mut trainer = Trainer::new(job, device, stored.last.as_deref())?;
+    while !trainer.is_done() && trainer.progress().step != pause_at {
+        block_on(trainer.step())?;
+        if trainer.is_best() {
+            stored.best = block_on(trainer.model())?;
+        }
+        stored.last = Some(block_on(trainer.checkpoint())?);
+    }
+    Ok(trainer.progress().clone())
 }
 
 const LLAMA: Family = Family::Llama { rope_base: 100.0 };
@@ -82,7 +81,7 @@ const NEVER: usize = usize::MAX;
 
 #[test]
 fn the_best_checkpoint_has_learned_the_rule() {
-    let folder = tempfile::tempdir().unwrap();
+    let mut stored = Stored::default();
     let recipe = Recipe {
         steps: 200,
         batch: 16,
@@ -90,11 +89,11 @@ fn the_best_checkpoint_has_learned_the_rule() {
         validate_every: 50,
         ..Recipe::default()
     };
-    let progress = train(LLAMA, &recipe, &Device::Cpu, folder.path(), NEVER).unwrap();
+    let progress = train(LLAMA, &recipe, &Device::Cpu, &mut stored, NEVER).unwrap();
     assert!(progress.best().unwrap().loss < 0.05, "{progress:?}");
-    let best = Bundle::from_bytes(&fs::read(folder.path().join(BEST)).unwrap()).unwrap();
+    let best = Bundle::from_bytes(&stored.best).unwrap();
     let mut model = Model::load(&best, &Device::Cpu).unwrap();
-    let logits = pollster::block_on(model.logits(&Sequence::of_tokens(&[6, 8, 10]), 0, 2)).unwrap();
+    let logits = block_on(model.logits(&Sequence::of_tokens(&[6, 8, 10]), 0, 2)).unwrap();
     assert!(decoder::softmax(&logits.values, None)[1] > 0.9);
 }
 
@@ -109,37 +108,26 @@ fn a_resumed_run_ends_with_the_same_bits_on_any_number_of_threads() {
             validate_every: 4,
             ..Recipe::default()
         };
-        let [whole, broken] = [(); 2].map(|()| tempfile::tempdir().unwrap());
-        let expected = train(family, &recipe, &Device::Cpu, whole.path(), NEVER).unwrap();
+        let (mut whole, mut broken) = (Stored::default(), Stored::default());
+        let expected = train(family, &recipe, &Device::Cpu, &mut whole, NEVER).unwrap();
         for (threads, pause_at) in [(1, 3), (3, 4), (4, NEVER)] {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
             let progress = pool
-                .install(|| train(family, &recipe, &Device::Cpu, broken.path(), pause_at))
+                .install(|| train(family, &recipe, &Device::Cpu, &mut broken, pause_at))
                 .unwrap();
             assert_eq!(progress == expected, pause_at == NEVER);
         }
-        for name in [BEST, LAST] {
-            assert!(
-                fs::read(whole.path().join(name)).unwrap()
-                    == fs::read(broken.path().join(name)).unwrap(),
-                "{name}"
-            );
-        }
+        assert!(whole == broken);
     }
 }
 
 #[test]
-fn another_runs_folder_is_left_alone() {
-    let (folder, recipe) =
-        (tempfile::tempdir().unwrap(), Recipe { steps: 2, batch: 2, ..Recipe::default() });
-    train(LLAMA, &recipe, &Device::Cpu, folder.path(), NEVER).unwrap();
-    let best = fs::read(folder.path().join(BEST)).unwrap();
-    let other =
-        || train(LLAMA, &Recipe { seed: 1, ..recipe.clone() }, &Device::Cpu, folder.path(), NEVER);
-    assert!(matches!(other(), Err(Error::OtherRun(_))));
-    fs::remove_file(folder.path().join(LAST)).unwrap();
-    assert!(matches!(other(), Err(Error::OtherRun(_))));
-    assert_eq!(fs::read(folder.path().join(BEST)).unwrap(), best);
+fn another_runs_checkpoint_is_refused() {
+    let (mut stored, recipe) =
+        (Stored::default(), Recipe { steps: 2, batch: 2, ..Recipe::default() });
+    train(LLAMA, &recipe, &Device::Cpu, &mut stored, NEVER).unwrap();
+    let other = train(LLAMA, &Recipe { seed: 1, ..recipe }, &Device::Cpu, &mut stored, NEVER);
+    assert!(matches!(other, Err(Error::OtherRun)));
 }
 
 #[test]
@@ -153,43 +141,25 @@ fn divergence_keeps_the_last_good_checkpoint() {
         validate_every: 1,
         ..Recipe::default()
     };
-    let folder = tempfile::tempdir().unwrap();
-    let result = train(Family::Gpt2, &recipe, &Device::Cpu, folder.path(), NEVER);
+    let mut stored = Stored::default();
+    let result = train(Family::Gpt2, &recipe, &Device::Cpu, &mut stored, NEVER);
     assert!(matches!(result, Err(Error::Diverged(step)) if step > 1), "{result:?}");
-    for name in [BEST, LAST] {
-        weights::checked_config(
-            &Bundle::from_bytes(&fs::read(folder.path().join(name)).unwrap()).unwrap(),
-        )
-        .unwrap();
+    for bytes in [stored.best, stored.last.unwrap()] {
+        weights::checked_config(&Bundle::from_bytes(&bytes).unwrap()).unwrap();
     }
-}
-
-#[cfg(target_os = "linux")]
-#[test]
-fn a_full_disk_keeps_the_last_good_checkpoint() {
-    let (folder, recipe) =
-        (tempfile::tempdir().unwrap(), Recipe { steps: 4, batch: 2, ..Recipe::default() });
-    train(LLAMA, &recipe, &Device::Cpu, folder.path(), 2).unwrap();
-    let last = fs::read(folder.path().join(LAST)).unwrap();
-    std::os::unix::fs::symlink("/dev/full", folder.path().join("last.partial")).unwrap();
-    let error = train(LLAMA, &recipe, &Device::Cpu, folder.path(), 3).unwrap_err();
-    assert!(error.to_string().contains("No space left"), "{error}");
-    assert_eq!(fs::read(folder.path().join(LAST)).unwrap(), last);
-    assert_eq!(train(LLAMA, &recipe, &Device::Cpu, folder.path(), NEVER).unwrap().step, 4);
 }
 
 #[cfg(feature = "wgpu")]
 #[test]
 fn gpus_train_as_the_cpu_does() {
-    let wgpu = pollster::block_on(decoder::Gpu::open(true)).map(Device::Wgpu);
+    let wgpu = block_on(decoder::Gpu::open(true)).map(Device::Wgpu);
     assert!(wgpu.is_ok() || std::env::var_os("WARDCAST_REQUIRE_WGPU").is_none(), "{wgpu:?}");
     let recipe = Recipe { steps: 3, batch: 4, dropout: 0.1, ..Recipe::default() };
     for device in [wgpu, Device::cuda()].into_iter().flatten() {
         for family in [Family::Gpt2, LLAMA] {
             let run = |device| {
-                train(family, &recipe, device, tempfile::tempdir().unwrap().path(), NEVER)
-                    .unwrap()
-                    .validations[0]
+                train(family, &recipe, device, &mut Stored::default(), NEVER).unwrap().validations
+                    [0]
             };
             let (gpu, cpu) = (run(&device), run(&Device::Cpu));
             let gaps = [gpu.loss - cpu.loss, gpu.training_loss - cpu.training_loss];

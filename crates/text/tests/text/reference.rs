@@ -140,8 +140,8 @@ fn step(
         |row: usize| Target { output: 0, row, class: tokens[row + 1], weight: 1.0, bias: NONE };
     let targets = (tokens.len() - 21..tokens.len() - 1).map(target).collect();
     let curriculum = &One(vec![Example { sequence: Sequence::of_tokens(&tokens), targets }]);
-    let (recipe, folder) = (&Recipe { mixed_precision, ..Recipe::default() }, "".as_ref());
-    train::gradients(&train::Job { start, base, recipe, curriculum, folder, recompute }).unwrap()
+    let recipe = &Recipe { mixed_precision, ..Recipe::default() };
+    train::gradients(&train::Job { start, base, recipe, curriculum, recompute }).unwrap()
 }
 
 #[test]
