@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use bundle::{Bundle, Precision};
 use decoder::workload::{self, Workload};
 use decoder::{
-    Config, Curriculum, Device, Example, Family, Model, NONE, Optimizer, Recipe, Rollout, Sequence,
+    Config, Dataset, Device, Example, Family, Model, NONE, Optimizer, Recipe, Rollout, Sequence,
     Target, key, weights,
 };
 use pollster::block_on;
@@ -114,7 +114,7 @@ fn time_sampling(bundle: &Bundle, device: &Device) -> Result<f64> {
 /// The same random sequences at every step.
 struct Noise(Vec<Example>);
 
-impl Curriculum for Noise {
+impl Dataset for Noise {
     fn batch(&self, _: usize) -> Vec<Example> {
         self.0.clone()
     }
@@ -161,11 +161,11 @@ fn train(
         mixed_precision,
         ..Recipe::default()
     };
-    let curriculum = Noise((0..batch as u64).map(example).collect());
+    let dataset = Noise((0..batch as u64).map(example).collect());
     let (start, base) =
         adapter.as_ref().map_or((model, None), |adapter| (adapter, Some(&model.weights)));
     let recompute = mixed_precision && !matches!(device, Device::Cpu);
-    let job = Job { start, base, recipe: &recipe, curriculum: &curriculum, recompute };
+    let job = Job { start, base, recipe: &recipe, dataset: &dataset, recompute };
     let mut trainer = Trainer::new(job, device, None)?;
     let mut moments = vec![Instant::now()];
     for _ in 0..steps {
@@ -185,11 +185,14 @@ fn agreement(size: Size, bundle: &Bundle, device: &Device) -> Result<serde_json:
             block_on(Model::load(&int8, device)?.sample(&prompt, &rollout, 0..1, None))?.remove(0);
         Ok([sample.watched, train(size, bundle, device, true, 3)?.0])
     };
-    let (own, cpu) = (results(device)?, results(&Device::Cpu)?);
+    let (on_device, cpu) = (results(device)?, results(&Device::Cpu)?);
     let gap = |index: usize| {
-        let gaps = own[index].iter().zip(&cpu[index]).map(|(own, cpu)| (own / cpu - 1.0).abs());
+        let gaps = on_device[index]
+            .iter()
+            .zip(&cpu[index])
+            .map(|(actual, cpu)| (actual / cpu - 1.0).abs());
         gaps.max_by(f32::total_cmp)
-            .filter(|_| own[index].len() == cpu[index].len())
+            .filter(|_| on_device[index].len() == cpu[index].len())
             .unwrap_or(f32::NAN)
     };
     let report = json!({ "relative_gap": { "probabilities": gap(0), "training_losses": gap(1) } });

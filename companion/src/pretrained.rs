@@ -20,9 +20,9 @@ pub fn open(name: &str) -> Result<Pretrained> {
         let bundle = models::open_kind(name, bundle::Kind::TextForecast)?;
         return Ok(Pretrained::of_bundle(source(name)?, bundle)?);
     }
-    let own = in_folder(Path::new(name));
-    match Pretrained::base_of_peft(&own).with_context(|| name.to_owned())? {
-        Some(base) => Ok(Pretrained { source: source(name)?, ..read(&base, Some(&own))? }),
+    let folder = in_folder(Path::new(name));
+    match Pretrained::base_of_peft(&folder).with_context(|| name.to_owned())? {
+        Some(base) => Ok(Pretrained { source: source(name)?, ..read(&base, Some(&folder))? }),
         None => read(name, None),
     }
 }

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use bundle::{Bundle, Card, Header, Kind};
-use decoder::{Config, Curriculum, Device, Recipe};
+use decoder::{Config, Dataset, Device, Recipe};
 use record::screen::Suspect;
 use train::{Job, Memory, Progress, Validation};
 
@@ -110,10 +110,10 @@ impl<'a> Session<'a> {
     }
 
     /// A task's recipe, with what the command line changes.
-    pub fn recipe(&self, own: &Recipe) -> Recipe {
+    pub fn recipe(&self, of_task: &Recipe) -> Recipe {
         let (steps, seed) =
-            (self.args.steps.unwrap_or(own.steps), self.args.seed.unwrap_or(own.seed));
-        Recipe { steps, seed, ..own.clone() }
+            (self.args.steps.unwrap_or(of_task.steps), self.args.seed.unwrap_or(of_task.seed));
+        Recipe { steps, seed, ..of_task.clone() }
     }
 
     /// Refuses a task that cannot fit in memory. `config` is its decoder, unless it adapts another.
@@ -143,9 +143,9 @@ impl<'a> Session<'a> {
         folder: &Path,
         start: &Bundle,
         recipe: &Recipe,
-        curriculum: &dyn Curriculum,
+        dataset: &dyn Dataset,
     ) -> Result<Progress> {
-        let job = Job { start, base: None, recipe, curriculum, recompute: false };
+        let job = Job { start, base: None, recipe, dataset, recompute: false };
         let progress = self.work(job, folder)?;
         conclude(job, folder, &progress)?;
         Ok(progress)

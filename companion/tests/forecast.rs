@@ -145,7 +145,7 @@ fn calibration_widens_bands_that_are_too_narrow_and_keeps_medians() {
             .ok(&format!("evaluate in.csv --model {model} --variables ADAS11 --quick --json"));
         let report: serde_json::Value = serde_json::from_str(&report).unwrap();
         [&report["variables"][0]["coverage_90"], &report["methods"][0]["scaled_mae"]]
-            .map(|own| own.as_f64().unwrap())
+            .map(|cell| cell.as_f64().unwrap())
     });
     assert!(
         before[0] < 0.84 && (after[0] - 0.9).abs() < 0.04 && (after[1] - before[1]).abs() < 1e-3,

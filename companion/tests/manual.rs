@@ -60,7 +60,7 @@ fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str>
 
 fn run(scratch: &Scratch, command: &str) {
     let mut command =
-        SMALLER.iter().fold(command.to_owned(), |own, (large, small)| own.replace(large, small));
+        SMALLER.iter().fold(command.to_owned(), |line, (large, small)| line.replace(large, small));
     let is = |name: &str| command.starts_with(name);
     if is("serve") {
         let mut server = scratch
@@ -89,14 +89,14 @@ fn the_manuals_commands_run() {
     let mut count = 0;
     for path in docs
         .chain(["../README.md".into()])
-        .filter(|path| path.extension().is_some_and(|own| own == "md"))
+        .filter(|path| path.extension().is_some_and(|extension| extension == "md"))
     {
         let page = std::fs::read_to_string(&path).unwrap();
         let lines =
             blocks(&page, "sh").flat_map(str::lines).filter_map(|line| line.split(" #").next());
         let commands: Vec<&str> = lines
             .flat_map(|line| line.split(" && "))
-            .filter_map(|own| own.strip_prefix("wardcast "))
+            .filter_map(|line| line.strip_prefix("wardcast "))
             .collect();
         if !commands.is_empty() {
             let scratch = prepare(&page);

@@ -3,7 +3,7 @@
 //! The page sends `[json, attachment]` and waits for one reply. A string is the JSON of a
 //! `Result`, and arrays before it hold the text so far. An `Error` says that the worker is unsound, and the page replaces it.
 
-pub mod shelf;
+pub mod model_cache;
 
 use std::rc::Rc;
 

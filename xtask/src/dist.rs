@@ -18,7 +18,7 @@ pub fn run() -> Result<()> {
     }
     for file in files_below(&site)?
         .into_iter()
-        .filter(|file| file.extension().is_none_or(|own| own != "safetensors"))
+        .filter(|file| file.extension().is_none_or(|extension| extension != "safetensors"))
     {
         let copy = page.join(file.strip_prefix(&site)?);
         fs::create_dir_all(copy.parent().unwrap_or(&page))?;

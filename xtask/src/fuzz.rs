@@ -16,8 +16,8 @@ pub fn run(seconds: &str) -> Result<()> {
     let mut build = words("cargo build --release --manifest-path fuzz/Cargo.toml --target");
     execute(build.arg(&host).arg("--target-dir").arg(&folder).env("RUSTFLAGS", FLAGS))?;
     let mut failed = Vec::new();
-    let seeds =
-        ["crates/record/tests/fixtures", "fuzz/seeds"].map(|own| fs::read_dir(root().join(own)));
+    let seeds = ["crates/record/tests/fixtures", "fuzz/seeds"]
+        .map(|folder| fs::read_dir(root().join(folder)));
     for seed in seeds.into_iter().flatten().flatten() {
         let seed = seed?;
         let name = seed.file_name().to_string_lossy().into_owned();

@@ -11,8 +11,8 @@ use anyhow::{Context, Result, ensure};
 
 /// The root of the checkout.
 pub fn root() -> &'static Path {
-    let own = Path::new(env!("CARGO_MANIFEST_DIR"));
-    own.parent().unwrap_or(own)
+    let crate_folder = Path::new(env!("CARGO_MANIFEST_DIR"));
+    crate_folder.parent().unwrap_or(crate_folder)
 }
 
 /// Cargo's build folder.

@@ -24,11 +24,11 @@ impl std::str::FromStr for Edit {
 impl Edit {
     /// Refuses a change that the model would not notice.
     pub fn check(&self, schema: &Schema) -> Result<()> {
-        let own = schema
+        let known = schema
             .channels
             .iter()
             .filter(|channel| forecast::same_variable(&channel.variable, &self.variable));
-        let known: Vec<&str> = own.map(|channel| channel.category.as_str()).collect();
+        let known: Vec<&str> = known.map(|channel| channel.category.as_str()).collect();
         ensure!(!known.is_empty(), "--versus: the model does not read \"{}\"", self.variable);
         let free = self.value.is_empty() || schema.numeric(&self.variable).is_some();
         let listed = known.iter().any(|category| category.eq_ignore_ascii_case(&self.value));
@@ -38,8 +38,10 @@ impl Edit {
 
     /// The history up to `origin`, changed. A number is in the input's unit.
     pub fn apply(&self, timeline: &Timeline, origin: f64, input: &Cohort) -> Result<Timeline> {
-        let unit =
-            input.spelling(&self.variable).and_then(|own| own.unit.as_deref()).unwrap_or_default();
+        let unit = input
+            .spelling(&self.variable)
+            .and_then(|spelling| spelling.unit.as_deref())
+            .unwrap_or_default();
         let mut events = timeline.known_at(origin).events;
         let is_own =
             |event: &record::Event| forecast::same_variable(&event.variable, &self.variable);

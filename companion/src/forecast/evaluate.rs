@@ -53,27 +53,32 @@ pub enum Check {
 }
 
 pub fn evaluate(args: &crate::evaluate::Args, bundle: &Bundle) -> Result<()> {
-    let (own, device) = (&args.forecast, args.device.open()?);
+    let (options, device) = (&args.forecast, args.device.open()?);
     ensure!(
         args.samples.is_none_or(|samples| samples <= forecast::MOST_SAMPLES),
         forecast::Error::Samples(forecast::MOST_SAMPLES)
     );
     let is_text = bundle.header.kind == Kind::TextForecast;
     let applies = |check: &Check| is_text || matches!(check, Check::Correlations | Check::Chances);
-    ensure!(own.checks.iter().all(applies), "only a text forecaster takes those --checks");
-    let wanted =
-        if own.checks.is_empty() && !own.quick { Check::value_variants() } else { &own.checks };
+    ensure!(options.checks.iter().all(applies), "only a text forecaster takes those --checks");
+    let wanted = if options.checks.is_empty() && !options.quick {
+        Check::value_variants()
+    } else {
+        &options.checks
+    };
     let assistant = is_text.then(|| text::Assistant::load(bundle, &device)).transpose()?;
     let (model, variants) = match &assistant {
-        Some(own) => (own.forecaster.fork(), checks::variants(wanted, bundle, own, &device)?),
+        Some(assistant) => {
+            (assistant.forecaster.fork(), checks::variants(wanted, bundle, assistant, &device)?)
+        }
         None => (Forecaster::load(bundle, &device)?, Vec::new()),
     };
     let mut task = match &args.task {
         Some(name) => super::parse(&task::open(name)?)?,
         None => model.schema().task.clone(),
     };
-    if !own.variables.is_empty() {
-        task.scored.clone_from(&own.variables);
+    if !options.variables.is_empty() {
+        task.scored.clone_from(&options.variables);
     }
     let rival = |name: &String| {
         Ok((name.clone(), models::forecaster(&models::open_kind(name, Kind::Forecast)?, &device)?))
@@ -86,17 +91,17 @@ pub fn evaluate(args: &crate::evaluate::Args, bundle: &Bundle) -> Result<()> {
     let study = Study {
         task: &task,
         model: &model,
-        rivals: &own.compare.iter().map(rival).collect::<Result<Vec<_>>>()?,
-        outside: &own.forecasts.iter().map(outside).collect::<Result<Vec<_>>>()?,
+        rivals: &options.compare.iter().map(rival).collect::<Result<Vec<_>>>()?,
+        outside: &options.forecasts.iter().map(outside).collect::<Result<Vec<_>>>()?,
         variants: &variants,
-        most_patients: own
+        most_patients: options
             .patients
             .map(|most| most as usize)
             .or(is_text.then_some(checks::PATIENTS)),
         split: args.split.into(),
         samples: args.samples.unwrap_or(Request::default().samples).max(1),
         seed: args.seed,
-        quick: own.quick,
+        quick: options.quick,
         correlations: wanted.contains(&Check::Correlations),
         chances: wanted.contains(&Check::Chances),
     };

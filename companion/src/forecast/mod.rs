@@ -31,10 +31,10 @@ pub fn train(session: &Session) -> Result<()> {
     let (recipe, folder) = (task.recipe.clone(), session.folder(&task.card.name));
     let timelines = training_data(session, &mut task)?;
     let begun = begun_earlier(&folder, Kind::Forecast);
-    let (start, lessons) =
+    let (start, dataset) =
         forecast::prepare(task, timelines, session.from.as_ref(), begun.as_ref())?;
-    report_left_out(&lessons.schema().left_out, AS_INPUT);
-    session.fit(&folder, &start, &recipe, &lessons).map(drop)
+    report_left_out(&dataset.schema().left_out, AS_INPUT);
+    session.fit(&folder, &start, &recipe, &dataset).map(drop)
 }
 
 /// Reads a run's patients, and makes the task's card true of them.

@@ -156,7 +156,7 @@ impl Written {
 fn check_names(args: &Args, forecaster: &Forecaster, cohort: &Cohort) -> Result<()> {
     let task = &forecaster.schema().task;
     let in_data =
-        |name: &str| cohort.spellings.keys().any(|own| forecast::same_variable(own, name));
+        |name: &str| cohort.spellings.keys().any(|spelled| forecast::same_variable(spelled, name));
     if let Some(name) = args.variables().iter().find(|name| !task.is_target(name) && !in_data(name))
     {
         bail!(

@@ -93,7 +93,7 @@ fn choose<'a>(cohort: &'a Cohort, patient: Option<&str>) -> Result<&'a Timeline>
         (None, all) => bail!("the data has {} patients: choose one with --patient", all.len()),
         (Some(id), all) => all
             .iter()
-            .find(|own| own.patient == id)
+            .find(|timeline| timeline.patient == id)
             .with_context(|| format!("there is no patient {id}")),
     }
 }
@@ -108,7 +108,7 @@ fn answer(
     let mut label = Some(format!("[{UNVERIFIED}] "));
     let mut hear = |piece: &str| {
         // What a model writes must not steer the terminal. A closed pipe shows at the next line.
-        let piece = piece.replace(|own: char| own.is_control() && own != '\n', "");
+        let piece = piece.replace(|c: char| c.is_control() && c != '\n', "");
         let _ =
             write!(out, "{}{piece}", label.take().unwrap_or_default()).and_then(|()| out.flush());
     };
@@ -146,7 +146,7 @@ fn draw(out: &mut dyn Write, timeline: &Timeline, forecast: &Forecast) -> Result
             bar[column(band.q05)..=column(band.q95)].fill('─');
             bar[column(band.median)] = '●';
             let [q05, median, q95] = [band.q05, band.median, band.q95]
-                .map(|own| format!("{own:.*}", series.decimals.into()));
+                .map(|figure| format!("{figure:.*}", series.decimals.into()));
             let (time, bar) = (timeline.clock.format(time), String::from_iter(bar));
             writeln!(out, "  {time:>6}  {bar}  {median:>6}  ({q05} to {q95})")?;
         }

@@ -71,7 +71,7 @@ pub fn chat(
         }
     }
     let [same_first, shared_of_three, first_by_chance, three_by_chance] =
-        [0, 1, 2, 3].map(|at| all.iter().map(|own| own[at]).sum::<f64>() / all.len() as f64);
+        [0, 1, 2, 3].map(|at| all.iter().map(|scores| scores[at]).sum::<f64>() / all.len() as f64);
     let by_chance = [first_by_chance, three_by_chance];
     Ok(ChatAgreement { patients: all.len(), same_first, shared_of_three, by_chance })
 }

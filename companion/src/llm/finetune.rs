@@ -8,7 +8,7 @@ use decoder::{Config, Device};
 use forecast::{Forecaster, Task};
 use record::Timeline;
 use serde_json::json;
-use text::{Lessons, Message, Syllabus};
+use text::{Conversations, Message, TextDataset};
 use train::{Job, Memory};
 
 use crate::terminal::say;
@@ -70,22 +70,22 @@ pub fn run(session: &Session, args: &Args, from: &str) -> Result<()> {
 
     task.recipe.seed = session.recipe(&task.recipe).seed;
     task.text = Some(settings);
-    let mut syllabus = Syllabus::new(task, timelines, &base, teacher)?;
+    let mut source = Conversations::new(task, timelines, &base, teacher)?;
     if let Some(begun) = begun_earlier(&folder, Kind::TextForecast) {
-        syllabus.schema = syllabus.schema.as_begun(&begun)?;
+        source.schema = source.schema.as_begun(&begun)?;
     }
-    report_left_out(&syllabus.schema.left_out, crate::forecast::AS_INPUT);
-    let (header, recipe) = (base.header(&syllabus.schema)?, &syllabus.recipe);
+    report_left_out(&source.schema.left_out, crate::forecast::AS_INPUT);
+    let (header, recipe) = (base.header(&source.schema)?, &source.recipe);
     if let Some(folder) = &args.examples {
-        return write_examples(folder, &syllabus, &header);
+        return write_examples(folder, &source, &header);
     }
 
     let (start, base) = match rank {
         0 => (base.into_bundle(&header), None),
         rank => (base.adapter(header, rank, recipe.seed)?, Some(base.weights)),
     };
-    let (curriculum, base) = (&Lessons::new(&syllabus)?, base.as_ref());
-    let mut job = Job { start: &start, base, recipe, curriculum, recompute: false };
+    let (dataset, base) = (&TextDataset::new(&source)?, base.as_ref());
+    let mut job = Job { start: &start, base, recipe, dataset, recompute: false };
     job.recompute =
         args.recompute || Memory::of(&job, &session.device)?.activations > MOST_ACTIVATION_BYTES;
     let memory = Memory::of(&job, &session.device)?;
@@ -110,10 +110,10 @@ fn teacher(
     say!("First comes a compact forecaster, whose ablations teach which inputs matter.");
     session.check_size(task.least_decoder(), task.recipe.batch)?;
     let begun = begun_earlier(folder, Kind::Forecast);
-    let (start, lessons) =
+    let (start, examples) =
         forecast::prepare(task.clone(), timelines.to_vec(), None, begun.as_ref())?;
-    let (recipe, curriculum) = (&task.recipe, &lessons);
-    let job = Job { start: &start, base: None, recipe, curriculum, recompute: false };
+    let (recipe, dataset) = (&task.recipe, &examples);
+    let job = Job { start: &start, base: None, recipe, dataset, recompute: false };
     if session.work(job, folder)?.step < recipe.steps {
         return Ok(None);
     }
@@ -121,11 +121,11 @@ fn teacher(
 }
 
 /// One line for each answer, with the turns before it as its prompt.
-fn write_examples(folder: &Path, syllabus: &Syllabus, header: &Header) -> Result<()> {
-    let training = (0..syllabus.recipe.steps).map(|step| syllabus.batch(step));
+fn write_examples(folder: &Path, source: &Conversations, header: &Header) -> Result<()> {
+    let training = (0..source.recipe.steps).map(|step| source.batch(step));
     let training: Vec<Vec<Message>> = training.collect::<Result<Vec<_>, _>>()?.concat();
     for (name, conversations) in
-        [("train.jsonl", training), ("validation.jsonl", syllabus.exams()?)]
+        [("train.jsonl", training), ("validation.jsonl", source.validation_examples()?)]
     {
         output::write(Some(&folder.join(name)), |out| {
             for turns in &conversations {

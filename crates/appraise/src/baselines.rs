@@ -72,8 +72,8 @@ impl Problem {
             .iter_mut()
             .chain(&mut scored)
             .for_each(|row| *row = useful.iter().map(|&column| row[column]).collect());
-        let cells = truths.iter().enumerate().flat_map(|(case, own)| {
-            own.iter().enumerate().map(move |(step, &truth)| (case, step, truth))
+        let cells = truths.iter().enumerate().flat_map(|(case, observed)| {
+            observed.iter().enumerate().map(move |(step, &truth)| (case, step, truth))
         });
         Self {
             training,
@@ -135,7 +135,7 @@ impl Problem {
             row.iter()
                 .zip(&scales)
                 .map(standard)
-                .chain((0..self.steps).map(|own| f64::from(own == step)))
+                .chain((0..self.steps).map(|other| f64::from(other == step)))
                 .collect()
         };
         let (size, level) = (scales.len() + self.steps, mean(self.cells.iter().map(|cell| cell.2)));

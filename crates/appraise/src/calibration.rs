@@ -17,11 +17,11 @@ pub fn calibrate(study: &Study, sets: &Sets) -> Result<Schema, Error> {
         (study.model.schema().clone(), study.task.steps(study.task.horizon) as usize);
     let ids: Vec<u32> = schema.targets().collect();
     let outcomes = |case: &Case, answers: Vec<Prediction>| -> Vec<Vec<(f64, f64)>> {
-        let of_target = |(&id, own): (&u32, Prediction)| {
-            let cells = own.distributions.iter().zip(future(&case.window, id, steps));
+        let of_target = |(&id, prediction): (&u32, Prediction)| {
+            let cells = prediction.distributions.iter().zip(future(&case.window, id, steps));
             cells
                 .filter(|(_, truth)| !truth.is_nan())
-                .map(|(own, truth)| own.below_and_up_to(truth))
+                .map(|(forecast, truth)| forecast.below_and_up_to(truth))
                 .collect()
         };
         ids.iter().zip(answers).map(of_target).collect()
@@ -30,16 +30,16 @@ pub fn calibrate(study: &Study, sets: &Sets) -> Result<Schema, Error> {
     let cases = cases(study.task, &schema, &sets.scored, None)?;
     let answers = question.ask(study.model, &cases, |_, _| {}, outcomes)?;
     for (index, id) in ids.into_iter().enumerate() {
-        let own = || {
+        let matching = || {
             cases
                 .iter()
                 .zip(answers.iter().flatten())
                 .map(|(case, all)| (case.patient, &all[index]))
         };
         let mut patients: Vec<usize> =
-            own().filter(|(_, cells)| !cells.is_empty()).map(|(patient, _)| patient).collect();
+            matching().filter(|(_, cells)| !cells.is_empty()).map(|(patient, _)| patient).collect();
         patients.dedup();
-        let outcomes: Vec<(f64, f64)> = own().flat_map(|(_, cells)| cells).copied().collect();
+        let outcomes: Vec<(f64, f64)> = matching().flat_map(|(_, cells)| cells).copied().collect();
         schema.channels[id as usize - 1].widening =
             (patients.len() >= FEWEST_PATIENTS).then(|| widening(&outcomes));
     }
@@ -113,7 +113,7 @@ mod tests {
         for narrowing in [1.0, 1.25] {
             let even = (0..2000)
                 .map(|rank| Distribution::widen((f64::from(rank) + 0.5) / 2000.0, 1.0 / narrowing));
-            assert_eq!(widening(&even.map(|own| (own, own)).collect::<Vec<_>>()), narrowing);
+            assert_eq!(widening(&even.map(|share| (share, share)).collect::<Vec<_>>()), narrowing);
         }
     }
 }

@@ -93,9 +93,9 @@ pub fn dependence(model: &Forecaster, sets: &Sets) -> Result<Vec<(u32, u32, f64)
     let filters: Vec<_> = ids.iter().map(|&id| outlier_filter(&cases, id, steps)).collect();
     let read = |case: &Case, answers: Vec<Prediction>| {
         let mut cells = Vec::new();
-        for (target, (own, filter)) in answers.iter().zip(&filters).enumerate() {
+        for (target, (prediction, filter)) in answers.iter().zip(&filters).enumerate() {
             for cell in case.window.coming(ids[target]) {
-                let distribution = &own.distributions[cell.step as usize - 1];
+                let distribution = &prediction.distributions[cell.step as usize - 1];
                 let shares = (0..QUANTILES).map(|rank| f64::from(rank) + 0.5);
                 let values = shares.map(|rank| distribution.quantile(rank / f64::from(QUANTILES)));
                 let kept = values.map(|value| filter.apply(value)).filter(|value| !value.is_nan());
@@ -111,7 +111,7 @@ pub fn dependence(model: &Forecaster, sets: &Sets) -> Result<Vec<(u32, u32, f64)
     let question = Question { ids: &ids, anonymous: None, steps, samples: 0, seed: 0 };
     let answers = question.ask(model, &cases, |_, _| {}, read)?;
 
-    let mut tallies: Vec<_> = (0..ids.len()).map(|own| vec![Tally::default(); own]).collect();
+    let mut tallies: Vec<_> = (0..ids.len()).map(|count| vec![Tally::default(); count]).collect();
     for (case, cells) in cases.iter().zip(answers.iter().flatten()) {
         for together in cells.chunk_by(|a, b| a.step == b.step) {
             for (index, a) in together.iter().enumerate() {

@@ -32,7 +32,7 @@ pub fn correlations(study: &Study, sets: &Sets) -> Result<Option<Correlations>, 
                 correlation(&points.filter(|[a, b, _]| !(a + b).is_nan()).collect::<Vec<_>>())
             };
             let all @ [truth, medians, samples] = [0..1, 1..2, 2..2 + SAMPLES].map(pooled);
-            let each: [f64; SAMPLES] = std::array::from_fn(|own| pooled(2 + own..3 + own));
+            let each: [f64; SAMPLES] = std::array::from_fn(|sample| pooled(2 + sample..3 + sample));
             let is_known = all.iter().chain(&each).all(|value| value.is_finite());
             if together.len() >= FEWEST_CELLS && is_known {
                 pairs.push([truth, medians, samples]);
@@ -42,9 +42,10 @@ pub fn correlations(study: &Study, sets: &Sets) -> Result<Option<Correlations>, 
     }
     let [r2_of_medians, r2_of_samples] =
         [1, 2].map(|column| r2(pairs.iter().map(|pair| (pair[0], pair[column]))));
-    let by_chance = |own: usize| {
-        let others = |each: &[f64]| (each.iter().sum::<f64>() - each[own]) / (SAMPLES - 1) as f64;
-        r2(by_sample.iter().map(|each| (each[own], others(each))))
+    let by_chance = |sample: usize| {
+        let others =
+            |each: &[f64]| (each.iter().sum::<f64>() - each[sample]) / (SAMPLES - 1) as f64;
+        r2(by_sample.iter().map(|each| (each[sample], others(each))))
     };
     let r2_ceiling = mean((0..SAMPLES).map(by_chance));
     Ok((pairs.len() >= 3).then_some(Correlations {
@@ -67,12 +68,12 @@ fn cells(study: &Study, sets: &Sets) -> Result<Vec<Vec<Cell>>, Error> {
     let (schema, steps) = (study.model.schema(), study.task.steps(study.task.horizon) as usize);
     let ids: Vec<u32> = schema.targets().collect();
     let read = |case: &Case, answers: Vec<Prediction>| -> Vec<Vec<Cell>> {
-        let cells = |(&id, own): (&u32, Prediction)| {
+        let cells = |(&id, prediction): (&u32, Prediction)| {
             let cell = |(step, truth): (usize, f64)| {
                 std::array::from_fn(|kind| match kind {
                     0 => truth,
-                    1 => own.distributions[step].quantile(0.5),
-                    _ => own.samples[kind - 2][step],
+                    1 => prediction.distributions[step].quantile(0.5),
+                    _ => prediction.samples[kind - 2][step],
                 })
             };
             future(&case.window, id, steps).into_iter().enumerate().map(cell).collect()

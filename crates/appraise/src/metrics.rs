@@ -69,7 +69,8 @@ pub fn by_patient(
     pairs: &[Pair],
     term: impl Fn(&Pair) -> f64,
 ) -> impl Iterator<Item = (usize, f64)> {
-    patients(pairs).map(move |own| (own[0].patient, mean(own.iter().map(&term))))
+    patients(pairs)
+        .map(move |of_patient| (of_patient[0].patient, mean(of_patient.iter().map(&term))))
 }
 
 pub fn error(pair: &Pair) -> f64 {
@@ -119,7 +120,9 @@ pub fn spearman(pairs: &[Pair]) -> f64 {
         |pair: &Pair, weight| [rank(&truths, pair.truth), rank(&forecasts, pair.forecast), weight];
     correlation(
         &patients(pairs)
-            .flat_map(|own| own.iter().map(move |pair| ranked(pair, 1.0 / own.len() as f64)))
+            .flat_map(|of_patient| {
+                of_patient.iter().map(move |pair| ranked(pair, 1.0 / of_patient.len() as f64))
+            })
             .collect::<Vec<_>>(),
     )
 }
@@ -159,8 +162,11 @@ pub fn range_aucs(pairs: &[Pair]) -> [f64; 4] {
             Some((class(pair.truth, pair.reference?), class(pair.forecast, pair.reference?)))
         })
         .collect();
-    let aucs = [0, 1, 2].map(|own| {
-        auc(&classes.iter().map(|&(truth, said)| (truth == own, said == own)).collect::<Vec<_>>())
+    let aucs = [0, 1, 2].map(|class| {
+        auc(&classes
+            .iter()
+            .map(|&(truth, said)| (truth == class, said == class))
+            .collect::<Vec<_>>())
     });
     [aucs[0], aucs[1], aucs[2], mean(classes.iter().map(|&(truth, _)| aucs[truth]))]
 }
@@ -214,7 +220,7 @@ mod tests {
     /// Patients with these (truth, forecast) values at steps 1, 2, ..., and a range of 2 to 4.
     fn pairs(patients: &[&[(f64, f64)]]) -> Vec<Pair> {
         let reference = Some(Range { low: Some(2.0), high: Some(4.0) });
-        let own = |(patient, values): (usize, &&[(f64, f64)])| {
+        let of_patient = |(patient, values): (usize, &&[(f64, f64)])| {
             (1..).zip(values.to_vec()).map(move |(step, (truth, forecast))| Pair {
                 patient,
                 case: patient,
@@ -224,7 +230,7 @@ mod tests {
                 reference,
             })
         };
-        patients.iter().enumerate().flat_map(own).collect()
+        patients.iter().enumerate().flat_map(of_patient).collect()
     }
 
     #[track_caller]

@@ -166,11 +166,11 @@ impl Report {
             |patient: usize| (sets.scored[patient].patient.clone(), Omission::NoOutcome);
         left_out.0.extend(others.into_iter().map(no_outcome));
 
-        let own = resampled(&errors[0], &everyone, study.seed);
+        let of_model = resampled(&errors[0], &everyone, study.seed);
         let method = |(index, (name, _)): (usize, &(String, _))| {
             let scores = resampled(&errors[index], &everyone, study.seed);
             let differences: Vec<f64> =
-                scores.iter().zip(&own).map(|(other, own)| other - own).collect();
+                scores.iter().zip(&of_model).map(|(other, ours)| other - ours).collect();
             let at_step = |step: usize| {
                 errors_of(&|variable| {
                     variable.methods[index]
@@ -196,7 +196,10 @@ impl Report {
         let methods: Vec<Method> = first.methods.iter().enumerate().map(method).collect();
 
         let subgroup = |(name, belongs): (&'static str, Membership)| {
-            let firsts = first.cases.chunk_by(|a, b| a.patient == b.patient).map(|own| &own[0]);
+            let firsts = first
+                .cases
+                .chunk_by(|a, b| a.patient == b.patient)
+                .map(|of_patient| &of_patient[0]);
             let members = firsts.filter(|case| belongs(&case.window)).map(|case| case.patient);
             let members: Vec<usize> = members.filter(is_scored).collect();
             Subgroup {

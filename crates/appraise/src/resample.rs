@@ -16,7 +16,9 @@ pub fn score(errors: &Errors, patients: &[usize]) -> f64 {
     mean(
         errors
             .iter()
-            .map(|own| mean(patients.iter().map(|&patient| own[patient]).filter(known)))
+            .map(|by_patient| {
+                mean(patients.iter().map(|&patient| by_patient[patient]).filter(known))
+            })
             .filter(known),
     )
 }

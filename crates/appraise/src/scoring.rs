@@ -72,10 +72,10 @@ impl Scored {
         let usual = *kept.get(kept.len() / 2).ok_or_else(|| none("training"))?;
 
         let bench = Bench { study, sets, name, id, cases, steps, filter, usual };
-        let (own, calibration) = bench.own()?;
+        let (forecasts, calibration) = bench.of_model()?;
         let last = |case: &Case| Some(vec![case.window.past(id).next_back()?.value; steps]);
         let mut methods = vec![
-            (study.model.card().name.clone(), own),
+            (study.model.card().name.clone(), forecasts),
             (COPY_FORWARD.into(), bench.cases.iter().map(last).collect()),
         ];
         let mut masked = Vec::new();
@@ -94,15 +94,16 @@ impl Scored {
                 study.model,
                 0,
                 |_, window| window.history.retain(|cell| cell.id == id),
-                |_, own| medians(own),
+                |_, prediction| medians(prediction),
             )?;
-            let mean_at =
-                |own: &Prediction, step: usize| mean(own.samples.iter().map(|sample| sample[step]));
+            let mean_at = |prediction: &Prediction, step: usize| {
+                mean(prediction.samples.iter().map(|sample| sample[step]))
+            };
             let sampled = bench.ask(
                 study.model,
                 study.samples,
                 |_, _| {},
-                |_, own| (0..steps).map(|step| mean_at(own, step)).collect(),
+                |_, prediction| (0..steps).map(|step| mean_at(prediction, step)).collect(),
             )?;
             methods.extend([
                 ("one variable at a time".into(), alone),
@@ -114,7 +115,10 @@ impl Scored {
             }
         }
         for (name, rival) in study.rivals.iter().chain(study.variants) {
-            methods.push((name.clone(), bench.ask(rival, 0, |_, _| {}, |_, own| medians(own))?));
+            methods.push((
+                name.clone(),
+                bench.ask(rival, 0, |_, _| {}, |_, prediction| medians(prediction))?,
+            ));
         }
         for (name, timelines) in study.outside {
             methods.push((name.clone(), bench.outside(name, timelines)?));
@@ -146,8 +150,10 @@ impl Bench<'_> {
         edit: impl Fn(usize, &mut Window) + Sync,
         read: impl Fn(&Case, &Prediction) -> T + Sync,
     ) -> Result<Vec<Option<T>>, Error> {
-        let (task, own) = (self.study.task, &model.schema().task);
-        if (own.step, own.time_unit) != (task.step, task.time_unit) || own.horizon < task.horizon {
+        let (task, trained) = (self.study.task, &model.schema().task);
+        if (trained.step, trained.time_unit) != (task.step, task.time_unit)
+            || trained.horizon < task.horizon
+        {
             return Err(Error::OtherGrid(model.card().name.clone()));
         }
         let (id, anonymous) = identify(model.schema(), self.name);
@@ -163,9 +169,10 @@ impl Bench<'_> {
     }
 
     /// The model's medians, and how well its whole distributions fit.
-    fn own(&self) -> Result<(Forecasts, Calibration), Error> {
-        let read = |case: &Case, own: &Prediction| {
-            let cells = own.distributions.iter().zip(future(&case.window, self.id, self.steps));
+    fn of_model(&self) -> Result<(Forecasts, Calibration), Error> {
+        let read = |case: &Case, prediction: &Prediction| {
+            let cells =
+                prediction.distributions.iter().zip(future(&case.window, self.id, self.steps));
             let fits = cells.filter(|(_, truth)| !truth.is_nan()).map(|(distribution, truth)| {
                 let (outcome, kept) =
                     (distribution.below_and_up_to(truth), self.filter.apply(truth));
@@ -175,7 +182,7 @@ impl Bench<'_> {
                     crps(|level| distribution.quantile(level), kept) / self.filter.deviation,
                 ]
             });
-            (medians(own), fits.collect::<Vec<_>>())
+            (medians(prediction), fits.collect::<Vec<_>>())
         };
         let answers = self.ask(self.study.model, 0, |_, _| {}, read)?;
         let fits = || answers.iter().flatten().flat_map(|(_, fits)| fits);
@@ -193,7 +200,7 @@ impl Bench<'_> {
                 draws.next().is_some_and(|draw| draw as f64 / u64::MAX as f64 >= share)
             });
         };
-        self.ask(self.study.model, 0, mask, |_, own| medians(own))
+        self.ask(self.study.model, 0, mask, |_, prediction| medians(prediction))
     }
 
     /// Forecasts made elsewhere, which must cover every observed cell.
@@ -235,7 +242,7 @@ impl Bench<'_> {
             for (step, truth) in future(&case.window, self.id, self.steps).into_iter().enumerate() {
                 let (truth, forecast) = (
                     self.filter.apply(truth),
-                    forecasts.as_ref().map_or(self.usual, |own| own[step]),
+                    forecasts.as_ref().map_or(self.usual, |values| values[step]),
                 );
                 pairs.extend((!truth.is_nan()).then_some(Pair {
                     patient: case.patient,

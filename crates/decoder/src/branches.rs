@@ -10,7 +10,7 @@ use crate::{Config, Error, Sequence};
 
 /// Tokens to add to branches that hold the same tokens so far.
 #[derive(Clone, Copy, Debug)]
-pub struct Shoot<'a> {
+pub struct Extension<'a> {
     pub branches: &'a [u32],
     /// How many tokens they hold.
     pub from: usize,
@@ -35,17 +35,17 @@ impl<B: Inference> Engine<B> {
         Ok(())
     }
 
-    pub async fn grow(&mut self, shoots: &[Shoot<'_>]) -> Result<Matrix, Error> {
-        let longest = shoots.iter().map(|shoot| shoot.tokens.len()).max().unwrap_or(1);
+    pub async fn grow(&mut self, extensions: &[Extension<'_>]) -> Result<Matrix, Error> {
+        let longest = extensions.iter().map(|extension| extension.tokens.len()).max().unwrap_or(1);
         let mut pieces = Vec::new();
-        for shoots in shoots.chunks((PASS_ROWS / longest).max(1)) {
+        for extensions in extensions.chunks((PASS_ROWS / longest).max(1)) {
             let (mut tokens, mut times, mut ends) = (Vec::new(), Vec::new(), Vec::new());
             let (mut places, mut copies) = (Vec::new(), Vec::new());
-            for shoot in shoots {
-                for (step, &token) in (shoot.from..).zip(shoot.tokens) {
+            for extension in extensions {
+                for (step, &token) in (extension.from..).zip(extension.tokens) {
                     let row = tokens.len() as u32;
-                    copies.extend(shoot.branches[1..].iter().map(|&branch| [row, branch]));
-                    places.push([shoot.branches[0], step as u32]);
+                    copies.extend(extension.branches[1..].iter().map(|&branch| [row, branch]));
+                    places.push([extension.branches[0], step as u32]);
                     times.push((self.prompt.len() + step) as f32);
                     tokens.push(token);
                 }
@@ -57,7 +57,7 @@ impl<B: Inference> Engine<B> {
             }
             self.cache.store.begin(Pass {
                 visible: vec![self.prompt.len() as u32; tokens.len()],
-                turns: self.config.turns(&times),
+                rope_cos_sin: self.config.rope_cos_sin(&times),
                 keep: Keep::Samples { places, copies },
             });
             let x = self.network.embed(&Ids::column(tokens));

@@ -179,7 +179,7 @@ impl Config {
     }
 
     /// The cosines, then the sines, that rotate a head at each of `times`. Empty for GPT-2.
-    pub fn turns(&self, times: &[f32]) -> Vec<f32> {
+    pub fn rope_cos_sin(&self, times: &[f32]) -> Vec<f32> {
         let Family::Llama { rope_base } = self.family else { return Vec::new() };
         let size = self.attention().size;
         let rate = |pair: usize| {
@@ -187,16 +187,16 @@ impl Config {
                 / self.rope_slowing.get(pair).unwrap_or(&1.0)
         };
         let rates: Vec<f32> = (0..size / 2).map(rate).collect();
-        let mut turns = Vec::with_capacity(times.len() * size);
+        let mut rope_cos_sin = Vec::with_capacity(times.len() * size);
         for (row, time) in times.iter().enumerate() {
             if row > 0 && times[row - 1] == *time {
-                turns.extend_from_within(turns.len() - size..);
+                rope_cos_sin.extend_from_within(rope_cos_sin.len() - size..);
             } else {
-                turns.extend(rates.iter().map(|rate| (time * rate).cos()));
-                turns.extend(rates.iter().map(|rate| (time * rate).sin()));
+                rope_cos_sin.extend(rates.iter().map(|rate| (time * rate).cos()));
+                rope_cos_sin.extend(rates.iter().map(|rate| (time * rate).sin()));
             }
         }
-        turns
+        rope_cos_sin
     }
 
     /// Where each field starts in the one joined table. GPT-2's positions are a last field.

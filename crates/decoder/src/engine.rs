@@ -99,7 +99,7 @@ impl<B: Inference> Engine<B> {
             sequence.table_rows(rows.clone(), &self.config, &mut ids)?;
             self.cache.store.begin(Pass {
                 visible: rows.clone().map(|row| sequence.visible(row)).collect(),
-                turns: self.config.turns(&sequence.times()[rows.clone()]),
+                rope_cos_sin: self.config.rope_cos_sin(&sequence.times()[rows.clone()]),
                 keep: Keep::Prompt(start..sequence.positions().clamp(start, rows.end)),
             });
             // A tensor cannot be empty, so a pass that only fills the cache finishes its last row.
@@ -126,11 +126,11 @@ impl<B: Inference> Engine<B> {
         let (run, seen) = (self.run(sequence, 0), self.cache.seen.take());
         let pieces = B::read(run.and(Ok(seen.unwrap_or_default()))?).await?;
         let (heads, layers) = (self.config.attention(), self.config.layers);
-        let turns = self.config.turns(sequence.times());
+        let rope_cos_sin = self.config.rope_cos_sin(sequence.times());
         let layer = |layer| {
             let qkv = stack(heads.qkv_width(), pieces.iter().skip(layer).step_by(layers).cloned());
             let visible = sequence.visible(sequence.len() - 1);
-            crate::cpu::last_row_weights(qkv, heads, &turns, visible)
+            crate::cpu::last_row_weights(qkv, heads, &rope_cos_sin, visible)
         };
         Ok((0..layers.min(pieces.len())).map(layer).collect())
     }
@@ -227,7 +227,9 @@ impl<B: Inference> Engine<B> {
             for step in stretch.clone() {
                 self.cache.store.begin(Pass {
                     visible: vec![self.prompt.len() as u32; live.len()],
-                    turns: self.config.turns(&vec![rollout.steps[step].time; live.len()]),
+                    rope_cos_sin: self
+                        .config
+                        .rope_cos_sin(&vec![rollout.steps[step].time; live.len()]),
                     keep: Keep::Samples {
                         places: live.iter().map(|&sample| [sample, step as u32]).collect(),
                         copies: Vec::new(),

@@ -7,7 +7,7 @@
 mod branches;
 mod config;
 mod cpu;
-mod curriculum;
+mod dataset;
 mod device;
 mod engine;
 mod error;
@@ -23,10 +23,10 @@ pub mod tuning;
 pub mod weights;
 pub mod workload;
 
-pub use branches::Shoot;
+pub use branches::Extension;
 pub use bundle::Matrix;
 pub use config::{Config, Family, Field, MOST_POSITIONS, Output, Readout};
-pub use curriculum::{Curriculum, Example, Optimizer, Recipe, Schedule, Target};
+pub use dataset::{Dataset, Example, Optimizer, Recipe, Schedule, Target};
 pub use device::{Device, Gpu};
 pub use error::Error;
 pub use gpu::{Cube, Work, gpu_work};

@@ -9,7 +9,7 @@ use burn_flex::{Flex, FlexDevice};
 use crate::engine::Engine;
 use crate::gpu::Cube;
 use crate::weights::checked_config;
-use crate::{Config, Device, Error, Rollout, Sample, Sequence, Shoot};
+use crate::{Config, Device, Error, Extension, Rollout, Sample, Sequence};
 
 /// A request for the logits of a sequence's last rows.
 #[derive(Clone, Copy, Debug)]
@@ -121,9 +121,9 @@ impl Model {
         on_engine!(&mut self.engine, |engine| engine.branch(prompt, count, length))
     }
 
-    /// Grows branches within their room, and returns the final hidden state at each shoot's end.
-    pub async fn grow(&mut self, shoots: &[Shoot<'_>]) -> Result<Matrix, Error> {
-        on_engine!(&mut self.engine, |engine| engine.grow(shoots).await)
+    /// Grows branches within their room, and returns the final hidden state at each extension's end.
+    pub async fn grow(&mut self, extensions: &[Extension<'_>]) -> Result<Matrix, Error> {
+        on_engine!(&mut self.engine, |engine| engine.grow(extensions).await)
     }
 
     /// Runs `rollout` after `prompt`, once for each sample number.

@@ -135,16 +135,18 @@ impl<B: Layers, R: std::borrow::Borrow<Base<B>>> Weights<B> for Tuning<B, R> {
     }
 
     fn linear(&self, slot: &Slot, bias: Option<&Slot>, activation: Option<Activation>) -> Layer<B> {
-        let own = |slot: &Slot| self.parameters[&slot.name].clone();
+        let parameter = |slot: &Slot| self.parameters[&slot.name].clone();
         let whole = || self.stacked(std::slice::from_ref(slot));
         let product = match self.base.as_ref().map(R::borrow) {
             Some(Base { rank, matrices, .. }) => {
-                let scaled = |[a, b]: [Slot; 2]| [own(&a), own(&b) * (LORA_ALPHA / *rank as f32)];
+                let scaled = |[a, b]: [Slot; 2]| {
+                    [parameter(&a), parameter(&b) * (LORA_ALPHA / *rank as f32)]
+                };
                 let update = slot.factors(*rank).map(scaled);
                 Product::Frozen { weight: matrices[&slot.name].clone(), update }
             }
             None if self.mixed && bias.is_none() => Product::Mixed(whole()),
-            None => Product::Exact { weight: whole(), bias: bias.map(own) },
+            None => Product::Exact { weight: whole(), bias: bias.map(parameter) },
         };
         Layer { product, activation }
     }
@@ -155,7 +157,7 @@ pub fn updated(weight: &Weight, [a, b]: [&Weight; 2], scale: f32) -> Option<Matr
     let ([outputs, inputs], [rank, _]) = (weight.shape(), a.shape());
     (a.shape() == [rank, inputs] && b.shape() == [outputs, rank]).then(|| {
         let [weight, a, b] =
-            [weight, a, b].map(|own| upload::<Flex>(own.widened().into_owned(), &FlexDevice));
+            [weight, a, b].map(|stored| upload::<Flex>(stored.widened().into_owned(), &FlexDevice));
         download(Flex::project(b * scale, a.transpose(), None, Some(weight)))
     })
 }

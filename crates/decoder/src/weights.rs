@@ -206,12 +206,12 @@ pub fn export(checkpoint: &Bundle, precision: Precision) -> Result<Bundle, Error
     let late: Vec<Slot> = late.flat_map(|[_, qkv, .., down]| [qkv.weight, down.weight]).collect();
     let weights = config.slots().into_iter().map(|slot| {
         let delicate = slot.role == Role::Table || late.contains(&slot);
-        let own = match slot.role {
+        let stored_as = match slot.role {
             _ if delicate && precision == Precision::Int4 => Precision::Int8,
             Role::Table | Role::Matrix | Role::Residual | Role::Update => precision,
             Role::Curves(_) | Role::Gain | Role::Bias => Precision::F32,
         };
-        let weight = checkpoint.weights[&slot.name].at(own);
+        let weight = checkpoint.weights[&slot.name].at(stored_as);
         (slot.name, weight)
     });
     let header = Header { progress: serde_json::Value::Null, ..checkpoint.header.clone() };

@@ -52,9 +52,10 @@ impl Method for Compact {
                 let coupling = Coupling { every, persistence: persistence.unwrap_or(0.0) };
                 coupling.fit(&mut answer.samples, &answer.distributions, key(seed, id.into()));
             }
-            let mut hands = Vec::from_iter(answers.iter_mut().map(|own| &mut own.samples[..]));
-            pairing::deal(&mut hands, &self.schema.correlations_of(ids));
-            answers.iter_mut().for_each(|own| own.samples.truncate(samples as usize));
+            let mut by_variable =
+                Vec::from_iter(answers.iter_mut().map(|answer| &mut answer.samples[..]));
+            pairing::match_correlations(&mut by_variable, &self.schema.correlations_of(ids));
+            answers.iter_mut().for_each(|answer| answer.samples.truncate(samples as usize));
             Ok(answers)
         })
     }
@@ -109,12 +110,12 @@ impl Compact {
                 let scale =
                     writer.scale(id).ok_or_else(|| Error::NoValues("the variable".into()))?;
                 let (prior, widening) =
-                    (scale.prior(), self.schema.channel(id).and_then(|own| own.widening));
+                    (scale.prior(), self.schema.channel(id).and_then(|channel| channel.widening));
                 let distributions = rows
                     .by_ref()
                     .take(steps.len())
                     .map(|row| scale.distribution(&softmax(row, Some(&prior))))
-                    .map(|own| widening.into_iter().fold(own, Distribution::widened));
+                    .map(|band| widening.into_iter().fold(band, Distribution::widened));
                 Ok(Prediction {
                     distributions: distributions.collect(),
                     spread: scale.spread,

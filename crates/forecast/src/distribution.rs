@@ -56,9 +56,10 @@ impl Distribution {
     /// How far values would have to move, on average, to turn this into `other` on the same scale.
     pub fn distance(&self, other: &Self) -> f64 {
         let (mut moved, mut surplus) = (0.0, 0.0);
-        for (own, other) in self.parts.windows(2).zip(&other.parts) {
-            surplus += own[0].probability - other.probability;
-            moved += surplus.abs() * (own[1].low + own[1].high - own[0].low - own[0].high) / 2.0;
+        for (part, other) in self.parts.windows(2).zip(&other.parts) {
+            surplus += part[0].probability - other.probability;
+            moved +=
+                surplus.abs() * (part[1].low + part[1].high - part[0].low - part[0].high) / 2.0;
         }
         moved
     }

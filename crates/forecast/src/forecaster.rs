@@ -140,8 +140,8 @@ impl Forecaster {
                 (input, Window { history, ..whole.clone() })
             }));
             let (inputs, windows): (Vec<&str>, Vec<Window>) = windows.into_iter().unzip();
-            let own = self.method.shifts(part.ask(), &windows).await?;
-            for (input, shift) in inputs.into_iter().zip(own) {
+            let of_part = self.method.shifts(part.ask(), &windows).await?;
+            for (input, shift) in inputs.into_iter().zip(of_part) {
                 *shifts.entry(input).or_default() += shift / variables as f64;
             }
         }

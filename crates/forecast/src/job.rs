@@ -73,8 +73,9 @@ impl Job {
                 }
                 continue;
             }
-            let own = timeline.events.iter().find(|event| same_variable(&event.variable, name));
-            let variable = own.map_or(canonical(name), |event| &event.variable);
+            let measured =
+                timeline.events.iter().find(|event| same_variable(&event.variable, name));
+            let variable = measured.map_or(canonical(name), |event| &event.variable);
             let group = group(vec![(place, variable.into())], Some(name))?;
             if group.window.past(ANONYMOUS).next().is_none() {
                 return Err(Error::NoValues(name.clone()));

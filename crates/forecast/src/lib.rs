@@ -4,18 +4,18 @@
 //! origin. A [`Forecaster`] asks a [`Method`] about them.
 //!
 //! This crate's own method is the compact one. It keeps DT-GPT's idea (no imputation, all
-//! variables together) at one position a measurement, and [`Lessons`] feeds it to the trainer.
+//! variables together) at one position a measurement, and [`ForecastDataset`] feeds it to the trainer.
 
 mod census;
 mod compact;
 mod coupling;
+mod dataset;
 mod distribution;
 mod encode;
 mod error;
 mod forecaster;
 mod grid;
 mod job;
-mod lessons;
 mod method;
 mod pairing;
 mod parts;
@@ -27,12 +27,12 @@ mod trajectories;
 
 pub use census::decimals;
 pub use coupling::Coupling;
+pub use dataset::{ForecastDataset, card, prepare};
 pub use distribution::Distribution;
 pub use error::Error;
 pub use forecaster::Forecaster;
 pub use grid::{Cell, Observations, Window, first_measurement};
 pub use job::MOST_SAMPLES;
-pub use lessons::{Lessons, card, prepare};
 pub use method::{Ask, Method, Pending, Prediction};
 pub use schema::{ANONYMOUS, Channel, Schema};
 pub use task::{Merge, Origin, SplitRule, TASKS, Task, TextSettings, same_variable};

@@ -1,10 +1,10 @@
-//! Deals trajectories to joint samples so that variables move together as they do in patients.
+//! Reorders samples so that variables correlate as they did in training.
 //!
 //! The decoder knows well how one variable moves in time, and understates how several move
 //! together. So whole trajectories change places between samples, and none is altered: nothing
 //! that is said of a single variable changes.
 
-/// Samples are dealt in groups of at least this many, so the work grows only as their number does.
+/// Samples are reordered in groups of at least this many, so the work grows only as their number does.
 pub const GROUP: usize = 30;
 
 /// How often each variable has its turn.
@@ -14,14 +14,14 @@ const ROUNDS: usize = 3;
 const LEAST_GAIN: f32 = 3e-4;
 
 /// One variable's trajectories in a group.
-struct Hand<'a> {
+struct Trajectories<'a> {
     samples: &'a mut [Vec<f64>],
     /// By step and then by sample: the deviations from the step's mean. Each step that varies has
     /// an equal share of their squares, which sum to one.
     scores: Vec<Vec<f32>>,
 }
 
-impl<'a> Hand<'a> {
+impl<'a> Trajectories<'a> {
     fn new(samples: &'a mut [Vec<f64>]) -> Self {
         let steps = samples[0].len();
         let scores = |step: usize| {
@@ -45,11 +45,11 @@ impl<'a> Hand<'a> {
 struct Link(Vec<Vec<f32>>);
 
 impl Link {
-    fn new(own: &Hand, other: &Hand) -> Self {
-        let mut rows = vec![vec![0.0; own.samples.len()]; own.samples.len()];
-        for (own, other) in own.scores.iter().zip(&other.scores) {
-            for (row, own) in rows.iter_mut().zip(own) {
-                row.iter_mut().zip(other).for_each(|(sum, other)| *sum += own * other);
+    fn new(first: &Trajectories, other: &Trajectories) -> Self {
+        let mut rows = vec![vec![0.0; first.samples.len()]; first.samples.len()];
+        for (firsts, other) in first.scores.iter().zip(&other.scores) {
+            for (row, score) in rows.iter_mut().zip(firsts) {
+                row.iter_mut().zip(other).for_each(|(sum, other)| *sum += score * other);
             }
         }
         Self(rows)
@@ -67,33 +67,35 @@ impl Link {
 
 /// Reorders each variable's samples. `wanted[a][b]` is the correlation that two variables should
 /// have across samples, in the mean over steps, or `None` to keep what they have.
-pub fn deal(variables: &mut [&mut [Vec<f64>]], wanted: &[Vec<Option<f64>>]) {
+pub fn match_correlations(variables: &mut [&mut [Vec<f64>]], wanted: &[Vec<Option<f64>>]) {
     if wanted.iter().flatten().all(Option::is_none) {
         return;
     }
     let count = variables.iter().map(|samples| samples.len()).min().unwrap_or(0);
     let groups = count / GROUP;
     for group in 0..groups {
-        let own = group * count / groups..(group + 1) * count / groups;
-        let hands = variables.iter_mut().map(|samples| Hand::new(&mut samples[own.clone()]));
-        deal_group(&mut hands.collect::<Vec<_>>(), wanted);
+        let members = group * count / groups..(group + 1) * count / groups;
+        let trajectories =
+            variables.iter_mut().map(|samples| Trajectories::new(&mut samples[members.clone()]));
+        match_group(&mut trajectories.collect::<Vec<_>>(), wanted);
     }
 }
 
-fn deal_group(hands: &mut [Hand], wanted: &[Vec<Option<f64>>]) {
-    let aims = |(own, wanted): (&Hand, &Vec<Option<f64>>)| {
-        let aim = |(other, wanted): (&Hand, &Option<f64>)| {
-            wanted.map_or_else(|| Link::new(own, other).correlation(), |wanted| wanted as f32)
+fn match_group(variables: &mut [Trajectories], wanted: &[Vec<Option<f64>>]) {
+    let aims = |(variable, wanted): (&Trajectories, &Vec<Option<f64>>)| {
+        let aim = |(other, wanted): (&Trajectories, &Option<f64>)| {
+            wanted.map_or_else(|| Link::new(variable, other).correlation(), |wanted| wanted as f32)
         };
-        hands.iter().zip(wanted).map(aim).collect()
+        variables.iter().zip(wanted).map(aim).collect()
     };
-    let aims: Vec<Vec<f32>> = hands.iter().zip(wanted).map(aims).collect();
-    for own in (0..hands.len()).rev().cycle().take(ROUNDS * hands.len()) {
-        let others = (0..hands.len()).filter(|&other| other != own);
-        let mut links: Vec<(Link, f32)> =
-            others.map(|other| (Link::new(&hands[own], &hands[other]), aims[own][other])).collect();
-        while let Some((a, b)) = best_swap(&links, hands[own].samples.len()) {
-            hands[own].swap(a, b);
+    let aims: Vec<Vec<f32>> = variables.iter().zip(wanted).map(aims).collect();
+    for index in (0..variables.len()).rev().cycle().take(ROUNDS * variables.len()) {
+        let others = (0..variables.len()).filter(|&other| other != index);
+        let mut links: Vec<(Link, f32)> = others
+            .map(|other| (Link::new(&variables[index], &variables[other]), aims[index][other]))
+            .collect();
+        while let Some((a, b)) = best_swap(&links, variables[index].samples.len()) {
+            variables[index].swap(a, b);
             links.iter_mut().for_each(|(link, _)| link.0.swap(a, b));
         }
     }
@@ -131,7 +133,7 @@ mod tests {
     /// Pearson's, at the last step.
     fn correlation(a: &[Vec<f64>], b: &[Vec<f64>]) -> f64 {
         let covariance = |a: &[Vec<f64>], b: &[Vec<f64>]| {
-            let sum = |own: &[Vec<f64>]| own.iter().map(|line| line[3]).sum::<f64>();
+            let sum = |lines: &[Vec<f64>]| lines.iter().map(|line| line[3]).sum::<f64>();
             a.iter().zip(b).map(|(a, b)| a[3] * b[3]).sum::<f64>()
                 - sum(a) * sum(b) / a.len() as f64
         };
@@ -145,7 +147,10 @@ mod tests {
         for samples in [30, 59, 200] {
             let before = [0, 1, 2].map(|seed| lines(seed, samples));
             let mut after = before.clone();
-            deal(&mut after.each_mut().map(Vec::as_mut_slice), &wanted.map(Vec::from));
+            match_correlations(
+                &mut after.each_mut().map(Vec::as_mut_slice),
+                &wanted.map(Vec::from),
+            );
             let kept = correlation(&before[1], &before[2]);
             for (a, b, aim) in [(0, 1, 0.8), (0, 2, -0.4), (1, 2, kept)] {
                 let reached = correlation(&after[a], &after[b]);
@@ -161,7 +166,10 @@ mod tests {
     fn a_variable_that_never_varies_changes_nothing() {
         let before = [lines(0, 30), vec![vec![0.1; 4]; 30]];
         let mut after = before.clone();
-        deal(&mut after.each_mut().map(Vec::as_mut_slice), &vec![vec![Some(0.5); 2]; 2]);
+        match_correlations(
+            &mut after.each_mut().map(Vec::as_mut_slice),
+            &vec![vec![Some(0.5); 2]; 2],
+        );
         assert_eq!(after, before);
     }
 }

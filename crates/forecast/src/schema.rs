@@ -201,7 +201,7 @@ impl Schema {
         schema.task.check()?;
         let sound = |channel: &Channel| {
             channel.every > 0
-                && channel.widening.is_none_or(|own| (0.1..10.0).contains(&own))
+                && channel.widening.is_none_or(|widening| (0.1..10.0).contains(&widening))
                 && channel.persistence.is_none_or(|pull| (-1.0..=1.0).contains(&pull))
                 && channel.scale.as_ref().is_none_or(Scale::is_sound)
         };
@@ -268,7 +268,7 @@ impl Schema {
     /// [`Self::correlations`] among these ids, as a square table.
     pub(crate) fn correlations_of(&self, ids: &[u32]) -> Vec<Vec<Option<f64>>> {
         let mut table = vec![vec![None; ids.len()]; ids.len()];
-        let place = |id| ids.iter().position(|&own| own == id);
+        let place = |id| ids.iter().position(|&target| target == id);
         for &(a, b, correlation) in &self.correlations {
             if let Some((a, b)) = place(a).zip(place(b)) {
                 (table[a][b], table[b][a]) = (Some(correlation), Some(correlation));

@@ -118,8 +118,8 @@ impl Plan {
         scale: &Scale,
         last: Option<(i32, f64)>,
     ) -> Vec<f64> {
-        let own = self.draws.iter().zip(&sample.classes).filter(|(draw, _)| draw.1 == id);
-        self.join(id, own.map(|(_, &level)| scale.value(level)), last)
+        let of_target = self.draws.iter().zip(&sample.classes).filter(|(draw, _)| draw.1 == id);
+        self.join(id, of_target.map(|(_, &level)| scale.value(level)), last)
     }
 
     /// One variable's trajectories and its distribution at each step, from each sample's draws in a

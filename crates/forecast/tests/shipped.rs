@@ -149,8 +149,8 @@ fn samples_agree_with_the_bands() {
 /// Pearson's correlation across the samples of two series, in the mean over steps.
 fn correlation(series: &[Series]) -> f64 {
     let at = |step: usize| {
-        let [a, b] = [0, 1].map(|own| {
-            let values = series[own].samples.iter().map(|sample| sample[step]);
+        let [a, b] = [0, 1].map(|index| {
+            let values = series[index].samples.iter().map(|sample| sample[step]);
             let mean = values.clone().sum::<f64>() / values.len() as f64;
             values.map(|value| value - mean).collect::<Vec<_>>()
         });
@@ -170,13 +170,14 @@ fn samples_take_the_calibrated_correlation_and_no_trajectory_changes() {
         .map(|mut model| block_on(model.forecast(&stay(80.0, []), &request)).unwrap().series);
     for (before, after) in before.iter().zip(&after) {
         let mut both = [before.samples.clone(), after.samples.clone()];
-        both.iter_mut().for_each(|own| own.sort_by(|a, b| a.partial_cmp(b).unwrap()));
+        both.iter_mut().for_each(|samples| samples.sort_by(|a, b| a.partial_cmp(b).unwrap()));
         assert_eq!(both[0], both[1]);
     }
     let schema = icu().schema().clone();
     let ids = [schema.numeric("pH").unwrap(), schema.numeric("Potassium").unwrap()];
     let stored = schema.correlations.iter().find(|(a, b, _)| ids.contains(a) && ids.contains(b));
-    let misses = [&before, &after].map(|own| (correlation(own) - stored.unwrap().2).abs());
+    let misses =
+        [&before, &after].map(|forecast| (correlation(forecast) - stored.unwrap().2).abs());
     assert!(misses[1] < 0.03 && misses[1] < misses[0], "{misses:?}");
 }
 

@@ -1,6 +1,6 @@
 //! Task files, and the examples that they make.
 
-use decoder::Curriculum;
+use decoder::Dataset;
 use record::{Clock, Event, Split, Timeline, Value};
 use wardcast_forecast::{Observations, Origin, Schema, TASKS, Task, prepare};
 
@@ -117,14 +117,14 @@ fn test_patients_and_row_order_leave_no_trace_in_training() {
     }
     assert_ne!(changed, cohort());
     changed.reverse();
-    let [(start, lessons), (other_start, other)] =
+    let [(start, dataset), (other_start, other)] =
         [cohort(), changed].map(|cohort| prepare(task(), cohort, None, None).unwrap());
     assert!(
         start == other_start
-            && lessons.validation() == other.validation()
-            && lessons.batch(3) == other.batch(3)
+            && dataset.validation() == other.validation()
+            && dataset.batch(3) == other.batch(3)
     );
-    assert_ne!(lessons.batch(3), lessons.batch(4));
+    assert_ne!(dataset.batch(3), dataset.batch(4));
 }
 
 #[test]
@@ -150,8 +150,8 @@ fn an_input_is_read_in_its_most_common_unit_and_a_target_in_one_only() {
     let mixed = |variable: &str| {
         let mut cohort = cohort();
         for (number, timeline) in cohort.iter_mut().enumerate() {
-            let own = timeline.events.iter_mut().filter(|event| event.variable == variable);
-            own.for_each(|event| {
+            let matching = timeline.events.iter_mut().filter(|event| event.variable == variable);
+            matching.for_each(|event| {
                 event.unit = Some(if number % 4 == 0 { "g" } else { "mg" }.into())
             });
         }

@@ -234,7 +234,10 @@ impl Model {
     fn after_change(&self, token: &Token, name: &Text, last: Option<f64>) -> Value {
         let mut tokens = self.tokenizer.vocabulary.iter().map(|(_, token)| token);
         let commonest = || {
-            tokens.find(|it| matches!(&it.key, Key::Level(own, _) if own == name))?.typical.number()
+            tokens
+                .find(|it| matches!(&it.key, Key::Level(variable, _) if variable == name))?
+                .typical
+                .number()
         };
         let from = last.or_else(commonest).unwrap_or_default();
         let value = timed::changed(from, token.typical.number().unwrap_or_default());

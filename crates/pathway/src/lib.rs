@@ -1,7 +1,7 @@
 //! Diagnostic pathways: timelines become tokens, and a decoder continues them.
 //!
 //! A [`Task`] says what to learn. [`Training`] turns it and some patients into an untrained bundle
-//! and a curriculum. A [`Model`] opens the trained bundle and answers questions about a timeline.
+//! and a dataset. A [`Model`] opens the trained bundle and answers questions about a timeline.
 
 mod augment;
 mod continuation;
@@ -10,10 +10,10 @@ mod explain;
 mod fit;
 mod grammar;
 mod label;
-mod lesson;
 mod matcher;
 mod model;
 mod predict;
+mod targets;
 mod timed;
 mod tokenizer;
 mod training;

@@ -118,10 +118,13 @@ impl Model {
 
     fn describe(&self, variable: &task::Variable) -> pathway::Variable {
         let tokens = self.tokenizer.vocabulary.iter().map(|(_, token)| token);
-        let own = tokens.filter(|token| token.key.variable() == Some(&variable.name));
+        let of_variable = tokens.filter(|token| token.key.variable() == Some(&variable.name));
         pathway::Variable {
             name: variable.name.to_string(),
-            values: own.filter_map(|token| token.typical.as_category()).map(String::from).collect(),
+            values: of_variable
+                .filter_map(|token| token.typical.as_category())
+                .map(String::from)
+                .collect(),
             aliases: variable.aliases.clone(),
             test: variable.test.as_deref().map(String::from),
         }

@@ -1,9 +1,7 @@
-//! From a task and its patients to what the trainer needs: a first bundle and a curriculum.
+//! From a task and its patients to what the trainer needs: a first bundle and a dataset.
 
 use bundle::{Bundle, Header, Kind, Weight};
-use decoder::{
-    Config, Curriculum, Example, Family, NONE, Output, Readout, Recipe, Sequence, Target,
-};
+use decoder::{Config, Dataset, Example, Family, NONE, Output, Readout, Recipe, Sequence, Target};
 use rand::{RngExt, SeedableRng, seq::SliceRandom};
 use rand_pcg::Pcg64Mcg;
 use record::{Split, Timeline, pool::FEWEST_PATIENTS, screen::Suspect};
@@ -12,8 +10,8 @@ use serde::Deserialize;
 use crate::{
     Error, Task, augment,
     fit::fit,
-    lesson::{self, Part, Row},
     model::{DIAGNOSIS, TOKEN},
+    targets::{self, Part, Row},
     task::Layout,
     tokenizer::{Items, Tokenizer},
     visit::Visit,
@@ -153,7 +151,7 @@ impl Training {
     }
 }
 
-impl Curriculum for Training {
+impl Dataset for Training {
     fn batch(&self, step: usize) -> Vec<Example> {
         let mut random = Pcg64Mcg::seed_from_u64(decoder::key(self.recipe.seed, step as u64));
         let visits = self.visits(step, &mut random);
@@ -194,7 +192,7 @@ fn examples(
         let tokens: Vec<u32> = rows.iter().map(|row| row.token).collect();
         Example { sequence: Sequence::of_tokens(&tokens), targets }
     };
-    lesson::windows(tokenizer, &read, &words).into_iter().map(example).collect()
+    targets::windows(tokenizer, &read, &words).into_iter().map(example).collect()
 }
 
 impl Task {

@@ -1,7 +1,7 @@
 //! Task files, cohorts, vocabularies, and the examples that training gets.
 
 use bundle::Bundle;
-use decoder::{Curriculum, Device, Example};
+use decoder::{Dataset, Device, Example};
 use record::{Class, Clock, Event, Source, Split, Timeline, Value};
 use simulate::chest_pain::{self, Population};
 use wardcast_pathway::{Error, Model, Patients, TASKS, Task, Training, prism};

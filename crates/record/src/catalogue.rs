@@ -280,9 +280,10 @@ impl Variable {
     }
 
     pub fn shown(&self, system: System) -> Shown<'_> {
-        let own = (self.unit.as_deref().unwrap_or_default(), self.decimals);
+        let in_catalogue = (self.unit.as_deref().unwrap_or_default(), self.decimals);
         let other = if system == System::Us { &self.us } else { &self.si };
-        let (unit, decimals) = other.as_ref().map_or(own, |(unit, decimals)| (unit, *decimals));
+        let (unit, decimals) =
+            other.as_ref().map_or(in_catalogue, |(unit, decimals)| (unit, *decimals));
         Shown { unit, decimals, conversion: self.conversion(unit).unwrap_or(Conversion::NONE) }
     }
 
@@ -305,8 +306,8 @@ impl Variable {
     pub fn category(&self, text: &str) -> Option<&Text> {
         let matches = |other: &str| other.eq_ignore_ascii_case(text);
         let mut categories = self.categories.iter();
-        let found =
-            categories.find(|(own, others)| matches(own) || others.iter().any(|o| matches(o)));
-        found.map(|(own, _)| own)
+        let found = categories
+            .find(|(category, others)| matches(category) || others.iter().any(|o| matches(o)));
+        found.map(|(category, _)| category)
     }
 }

@@ -131,7 +131,7 @@ impl Clock {
     pub fn ticks_per_unit(self, unit_hours: f64) -> f64 {
         match self {
             Self::Numbers => 1.0,
-            Self::Counts(own) => unit_hours / own.hours(),
+            Self::Counts(counted) => unit_hours / counted.hours(),
             Self::Dates(_) => unit_hours,
         }
     }
@@ -145,8 +145,8 @@ impl Clock {
         };
         match (self, parse_stamp(text, order)?) {
             (Self::Dates(_), Stamp::Number(_)) => Err(TimeError::ExpectedDate(text.into())),
-            (Self::Dates(own), Stamp::Date { seconds, style }) => {
-                let assumed = own.offset_minutes.filter(|_| style.offset_minutes.is_none());
+            (Self::Dates(usual), Stamp::Date { seconds, style }) => {
+                let assumed = usual.offset_minutes.filter(|_| style.offset_minutes.is_none());
                 Ok(hours(seconds - 60 * i64::from(assumed.unwrap_or(0))))
             }
             (_, Stamp::Number(number)) => Ok(number),

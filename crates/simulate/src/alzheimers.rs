@@ -120,9 +120,9 @@ fn draw_pace(
         None => class.share,
     };
     let class = random.choose(group.paces.iter().map(|class| (class.pace, weight(class))));
-    let own = mean_one(0.4 * severity + random.normal(0.0, 0.92), group.pace_log_sd);
+    let personal_pace = mean_one(0.4 * severity + random.normal(0.0, 0.92), group.pace_log_sd);
     let by_age = 1.0 + FIGURES.pace_per_year_of_age * (age - FIGURES.age[0]);
-    class.unwrap_or(1.0) * own * by_age * (1.0 + FIGURES.pace_per_allele * extra_alleles)
+    class.unwrap_or(1.0) * personal_pace * by_age * (1.0 + FIGURES.pace_per_allele * extra_alleles)
 }
 
 /// A log-normal factor with mean 1, from a standard normal score.

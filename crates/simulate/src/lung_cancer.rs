@@ -111,8 +111,8 @@ impl Blood {
         // A heavy burden of disease raises neutrophils and LDH, and lowers the rest.
         let burden = random.normal(0.35 * (performance_status - 0.9), 0.95);
         let mut draw = |count: &Count, loading: f64| {
-            let own = random.normal(0.0, (1.0 - loading * loading).sqrt());
-            count.median * (count.log_sd * (loading * burden + own)).exp()
+            let residual = random.normal(0.0, (1.0 - loading * loading).sqrt());
+            count.median * (count.log_sd * (loading * burden + residual)).exp()
         };
         Self {
             hemoglobin: (draw(&FIGURES.hemoglobin, -0.45) + if male { 0.4 } else { -0.4 })

@@ -90,7 +90,7 @@ impl Assistant {
         let mut names = (1..=LONGEST_NAME)
             .rev()
             .flat_map(|length| rest.windows(length))
-            .map(|own| own.join(" "));
+            .map(|names| names.join(" "));
         names.find(is_variable).or_else(|| (verb == 0).then(|| rest.join(" ")))
     }
 
@@ -106,12 +106,12 @@ impl Assistant {
         let mut medians = Vec::new();
         form.0.retain(|(variable, steps)| {
             let series = forecast.series.iter().find(|series| series.variable == variable.name);
-            let own = |step: &i32| Some(series?.bands.get(*step as usize - 1)?.median);
+            let median_at = |step: &i32| Some(series?.bands.get(*step as usize - 1)?.median);
             steps
                 .iter()
-                .map(own)
+                .map(median_at)
                 .collect::<Option<Vec<f64>>>()
-                .map(|own| medians.extend(own))
+                .map(|values| medians.extend(values))
                 .is_some()
         });
         let (prompt, _) = self.text.prompt(&window, &form)?;
@@ -164,8 +164,8 @@ pub fn named_in<'a>(text: &str, names: impl Iterator<Item = &'a str>) -> Vec<&'a
     let text = text.to_lowercase();
     let place = |name: &'a str| {
         let apart = |side: Option<char>| side.is_none_or(|side| !side.is_alphanumeric());
-        let alone = |&(at, own): &(usize, &str)| {
-            apart(text[..at].chars().next_back()) && apart(text[at + own.len()..].chars().next())
+        let alone = |&(at, word): &(usize, &str)| {
+            apart(text[..at].chars().next_back()) && apart(text[at + word.len()..].chars().next())
         };
         Some((text.match_indices(&name.to_lowercase()).find(alone)?.0, name))
     };

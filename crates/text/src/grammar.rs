@@ -29,7 +29,7 @@ impl Magnitudes {
     fn allows(self, text: &str) -> (bool, bool) {
         let (whole, fraction) = text.split_once('.').map_or((text, None), |(a, b)| (a, Some(b)));
         let places = fraction.map_or(0, str::len);
-        let malformed = fraction.is_some_and(|own| own.contains('.') || self.decimals == 0);
+        let malformed = fraction.is_some_and(|digits| digits.contains('.') || self.decimals == 0);
         let padded = whole.len() > 1 && whole.starts_with('0');
         if whole.is_empty() || whole.len() > 12 || places > self.decimals || malformed || padded {
             return (false, false);
@@ -85,34 +85,35 @@ impl<'a> Grammar<'a> {
             (form.slots(), Vec::new(), voice.encode(before)?);
         for (index, joint) in form.joints().into_iter().enumerate() {
             let signs = match slots.next() {
-                Some(own) => [("-", true), ("", false)]
-                    .map(|(sign, negative)| Some((sign, Some(Magnitudes::of(own, negative)?)))),
+                Some(written) => [("-", true), ("", false)]
+                    .map(|(sign, negative)| Some((sign, Some(Magnitudes::of(written, negative)?)))),
                 None => [None, Some(("", None))],
             };
             let lead = if index == 0 { before } else { "0" };
-            let mut own = Vec::new();
+            let mut endings = Vec::new();
             for (sign, numbers) in signs.into_iter().flatten() {
-                own.push(Opening {
+                endings.push(Opening {
                     tokens: voice.encode(&[lead, &joint, sign].concat())?,
                     numbers,
                 });
             }
             let lead = if index == 0 { &mut prompt } else { &mut voice.encode(lead)? };
-            own.iter().for_each(|opening| lead.truncate(shared(lead, &opening.tokens)));
-            own.iter_mut().for_each(|opening| drop(opening.tokens.drain(..lead.len())));
-            openings.push(own);
+            endings.iter().for_each(|opening| lead.truncate(shared(lead, &opening.tokens)));
+            endings.iter_mut().for_each(|opening| drop(opening.tokens.drain(..lead.len())));
+            openings.push(endings);
         }
         Ok(Self { numerals: &voice.numerals, prompt, openings })
     }
 
     /// The most tokens in an answer.
     pub fn longest(&self) -> usize {
-        let characters = |own: Magnitudes| {
-            own.most.to_string().len().max(own.decimals + 1) + own.decimals.min(1)
+        let characters = |magnitudes: Magnitudes| {
+            magnitudes.most.to_string().len().max(magnitudes.decimals + 1)
+                + magnitudes.decimals.min(1)
         };
         let length =
             |opening: &Opening| opening.tokens.len() + opening.numbers.map_or(0, characters);
-        self.openings.iter().filter_map(|own| own.iter().map(length).max()).sum()
+        self.openings.iter().filter_map(|opening| opening.iter().map(length).max()).sum()
     }
 
     pub fn start(&self) -> Cursor<'_> {
@@ -137,13 +138,18 @@ impl<'a> Grammar<'a> {
                 threads.push(Thread { rest: &rest[1..], ..thread.clone() });
                 continue;
             }
-            let Some(own) = numbers else { continue };
-            if own.allows(text).1 {
+            let Some(numbers_allowed) = numbers else { continue };
+            if numbers_allowed.allows(text).1 {
                 threads.extend(self.open(slot + 1));
             }
             for (numeral, token) in self.numerals {
                 let (rest, text) = (std::slice::from_ref(token), [text.as_str(), numeral].concat());
-                threads.extend(own.allows(&text).0.then_some(Thread { rest, slot, numbers, text }));
+                threads.extend(numbers_allowed.allows(&text).0.then_some(Thread {
+                    rest,
+                    slot,
+                    numbers,
+                    text,
+                }));
             }
         }
         Cursor(threads)
@@ -200,10 +206,10 @@ mod tests {
             let variable = Variable { id: 1, name: String::new(), decimals, limits, spread: 1.0 };
             let mut written = BTreeSet::new();
             for (sign, negative) in [("", false), ("-", true)] {
-                let mut own = BTreeSet::new();
+                let mut allowed = BTreeSet::new();
                 Magnitudes::of(&variable, negative)
-                    .inspect(|&numbers| reachable(numbers, "", &mut own));
-                written.extend(own.into_iter().map(|text| format!("{sign}{text}")));
+                    .inspect(|&numbers| reachable(numbers, "", &mut allowed));
+                written.extend(allowed.into_iter().map(|text| format!("{sign}{text}")));
             }
             assert_eq!(written, (low..=high).map(|units| variable.spell(value(units))).collect());
         }

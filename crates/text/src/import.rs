@@ -94,7 +94,8 @@ impl Pretrained {
         if config.outputs[0].readout == decoder::Readout::Own {
             names.push(("outputs.token".into(), vec!["lm_head".into()]));
         }
-        for (layer, (ours, modules)) in (0..config.layers).flat_map(|at| BLOCK.map(|own| (at, own)))
+        for (layer, (ours, modules)) in
+            (0..config.layers).flat_map(|at| BLOCK.map(|module| (at, module)))
         {
             let modules = modules.iter().map(|module| format!("model.layers.{layer}.{module}"));
             names.push((format!("blocks.{layer}.{ours}.weight"), modules.collect()));
@@ -118,7 +119,8 @@ impl Pretrained {
 
     /// The base that a PEFT adapter names, or `None` if these are not an adapter's files.
     pub fn base_of_peft(files: Files) -> Result<Option<String>, ImportError> {
-        Ok(json::<peft::Settings>(files, peft::SETTINGS)?.map(|own| own.base_model_name_or_path))
+        Ok(json::<peft::Settings>(files, peft::SETTINGS)?
+            .map(|settings| settings.base_model_name_or_path))
     }
 }
 
@@ -170,9 +172,10 @@ fn language(files: Files) -> Result<Language, ImportError> {
     let template = match files(TEMPLATE).map_err(unreadable(TEMPLATE))? {
         Some(bytes) => Some(String::from_utf8(bytes).map_err(unreadable(TEMPLATE))?),
         None => {
-            let (own, named) = (&settings["chat_template"], settings["chat_template"].as_array());
+            let (template_field, named) =
+                (&settings["chat_template"], settings["chat_template"].as_array());
             let default = named.and_then(|all| all.iter().find(|one| one["name"] == "default"));
-            default.map_or(own, |one| &one["template"]).as_str().map(str::to_owned)
+            default.map_or(template_field, |one| &one["template"]).as_str().map(str::to_owned)
         }
     };
     Ok(Language {

@@ -127,7 +127,8 @@ impl Method for Text {
                 };
                 let (samples, distributions) =
                     plan.fill(id, &Vec::from_iter(drawn.iter().map(draws)));
-                let spread = form.slots().find(|own| own.id == id).map_or(1.0, |own| own.spread);
+                let spread =
+                    form.slots().find(|slot| slot.id == id).map_or(1.0, |slot| slot.spread);
                 Prediction {
                     distributions,
                     samples,
@@ -151,14 +152,17 @@ impl Method for Text {
                     .draw(&self.prompt(window, &form)?.0, &form, EXPLAINING_SAMPLES, ask.seed)
                     .await?;
                 let mean = |slot| {
-                    drawn.iter().map(|own: &Vec<f64>| own[slot]).sum::<f64>() / drawn.len() as f64
+                    drawn.iter().map(|sample: &Vec<f64>| sample[slot]).sum::<f64>()
+                        / drawn.len() as f64
                 };
                 means.push((0..form.0.len()).map(mean).collect::<Vec<f64>>());
             }
             let shift = |other: &Vec<f64>| {
-                let slots = form.slots().enumerate().filter(|(_, own)| ask.ids.contains(&own.id));
+                let slots = form.slots().enumerate().filter(|(_, cell)| ask.ids.contains(&cell.id));
                 slots
-                    .map(|(slot, own)| (other[slot] - means[0][slot]).abs() / own.spread.max(1e-12))
+                    .map(|(slot, cell)| {
+                        (other[slot] - means[0][slot]).abs() / cell.spread.max(1e-12)
+                    })
                     .sum()
             };
             Ok(means[1..].iter().map(shift).collect())

@@ -37,8 +37,9 @@ pub fn span(schema: &Schema, steps: i32) -> String {
 impl Prompt<'_> {
     /// The text with as many of the latest visits as leave room for the answer, and how many do not.
     pub fn fitted(&self, voice: &Voice) -> Result<(String, usize), Error> {
-        let widest =
-            |own: &Variable| own.limits[usize::from(own.limits[1] > -own.limits[0] / 10.0)];
+        let widest = |variable: &Variable| {
+            variable.limits[usize::from(variable.limits[1] > -variable.limits[0] / 10.0)]
+        };
         let answer = self.form.write(&self.form.slots().map(widest).collect::<Vec<_>>());
         let length = |left_out: usize| {
             let (before, after) = voice.around_answer(&[Message::user(self.text(left_out))])?;
@@ -83,7 +84,11 @@ impl Prompt<'_> {
             self.window.sex.map(|sex| if sex == Sex::Male { "male" } else { "female" }.into());
         let facts: Vec<String> = age.into_iter().chain(sex).collect();
         lines.extend((!facts.is_empty()).then(|| format!("Baseline: {}.", facts.join(", "))));
-        let last = self.form.0.iter().filter_map(|(own, _)| self.window.past(own.id).next_back());
+        let last = self
+            .form
+            .0
+            .iter()
+            .filter_map(|(variable, _)| self.window.past(variable.id).next_back());
         let last: Vec<Cell> = last.copied().collect();
         if visits.len() > 1 && !last.is_empty() {
             lines.push(format!("Last values: {}.", self.phrases(&last)));
@@ -100,11 +105,12 @@ impl Prompt<'_> {
 
     fn phrases(&self, cells: &[Cell]) -> String {
         let phrase = |cell: &Cell| {
-            let asked = self.form.0.iter().find(|(own, _)| own.id == cell.id);
-            let numeric =
-                asked.map(|(own, _)| own.clone()).or_else(|| Variable::known(self.schema, cell.id));
-            if let Some(own) = numeric {
-                return Some(format!("{}={}", own.name, own.spell(cell.value)));
+            let asked = self.form.0.iter().find(|(variable, _)| variable.id == cell.id);
+            let numeric = asked
+                .map(|(variable, _)| variable.clone())
+                .or_else(|| Variable::known(self.schema, cell.id));
+            if let Some(variable) = numeric {
+                return Some(format!("{}={}", variable.name, variable.spell(cell.value)));
             }
             let channel = self.schema.channel(cell.id)?;
             let sign = if channel.category.is_empty() { "" } else { "=" };

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bundle::{Bundle, Weight};
-use decoder::{Device, Model, Sequence, Shoot, key, softmax, stratified};
+use decoder::{Device, Extension, Model, Sequence, key, softmax, stratified};
 use forecast::Error;
 
 use crate::grammar::{Cursor, Grammar};
@@ -97,8 +97,8 @@ impl Writer {
             if branches.is_empty() {
                 return Ok(answers);
             }
-            let shoots: Vec<Shoot> = branches.iter().map(Branch::shoot).collect();
-            let states = self.model.grow(&shoots).await?;
+            let extensions: Vec<Extension> = branches.iter().map(Branch::extension).collect();
+            let states = self.model.grow(&extensions).await?;
             let mut next = Vec::new();
             for (branch, state) in branches.iter().zip(states.iter_rows()) {
                 let (legal, slot) = (branch.cursor.legal(), branch.cursor.slot());
@@ -107,14 +107,15 @@ impl Writer {
                 for &member in &branch.members {
                     let fresh = || stratified(key(seed, slot as u64), samples.start + member);
                     let mark = &mut marks[member as usize];
-                    let share =
-                        mark.filter(|own| own.slot == slot).map_or_else(fresh, |own| own.share);
+                    let share = mark
+                        .filter(|earlier| earlier.slot == slot)
+                        .map_or_else(fresh, |earlier| earlier.share);
                     let (choice, share) = pick(&chances, share);
                     *mark = Some(Mark { slot, share });
                     parts[choice].push(member);
                 }
                 for (members, token) in
-                    parts.into_iter().zip(legal).filter(|(own, _)| !own.is_empty())
+                    parts.into_iter().zip(legal).filter(|(part, _)| !part.is_empty())
                 {
                     let (cursor, read) =
                         (grammar.after(&branch.cursor, token), branch.tokens.len());
@@ -132,8 +133,9 @@ impl Writer {
 
     /// The probability of each of the `legal` tokens, given that it is one of them.
     fn chances(&self, state: &[f32], legal: &[u32]) -> Result<Vec<f32>, Error> {
-        let logit =
-            |&token: &u32| self.output.row_dot(token as usize, state).filter(|own| own.is_finite());
+        let logit = |&token: &u32| {
+            self.output.row_dot(token as usize, state).filter(|logit| logit.is_finite())
+        };
         let logits: Option<Vec<f32>> = legal.iter().map(logit).collect();
         let unscored =
             || Error::Bundle("its weights give no score for a token of its tokenizer".into());
@@ -142,8 +144,8 @@ impl Writer {
 }
 
 impl Branch<'_> {
-    fn shoot(&self) -> Shoot<'_> {
-        Shoot { branches: &self.members, from: self.read, tokens: &self.tokens[self.read..] }
+    fn extension(&self) -> Extension<'_> {
+        Extension { branches: &self.members, from: self.read, tokens: &self.tokens[self.read..] }
     }
 }
 
@@ -151,10 +153,10 @@ impl Branch<'_> {
 fn nucleus(chances: Vec<f32>, top_p: f64) -> Vec<f64> {
     let chances: Vec<f64> = chances.into_iter().map(f64::from).collect();
     let likelier = |than: f64| chances.iter().filter(|&&other| other > than).sum::<f64>();
-    let keep = |&own: &f64| if top_p >= 1.0 || likelier(own) < top_p { own } else { 0.0 };
+    let keep = |&chance: &f64| if top_p >= 1.0 || likelier(chance) < top_p { chance } else { 0.0 };
     let kept: Vec<f64> = chances.iter().map(keep).collect();
     let total: f64 = kept.iter().sum();
-    kept.into_iter().map(|own| own / total).collect()
+    kept.into_iter().map(|chance| chance / total).collect()
 }
 
 /// The choice in whose share `mark` falls, and where within that share.

@@ -43,8 +43,8 @@ impl Identity {
 }
 
 fn digest(job: &Job) -> String {
-    let (first, mut digest) = (job.curriculum.batch(0), 0);
-    for example in first.iter().chain(job.curriculum.validation()) {
+    let (first, mut digest) = (job.dataset.batch(0), 0);
+    for example in first.iter().chain(job.dataset.validation()) {
         let ids = (0..example.sequence.len()).flat_map(|row| example.sequence.ids(row));
         let classes = example.targets.iter().map(|target| &target.class);
         digest = ids.chain(classes).fold(digest, |digest, &id| decoder::key(digest, id.into()));

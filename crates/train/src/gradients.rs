@@ -124,9 +124,9 @@ impl<A: Trainable> Model<'_, A> {
 
 /// The loss and the gradients of a job's first batch on the CPU, for checking against a peer.
 pub fn on_cpu(job: &Job) -> Result<(f32, Tensors), Error> {
-    let (config, batch) = (checked_config(job.start)?, job.curriculum.batch(0));
+    let (config, batch) = (checked_config(job.start)?, job.dataset.batch(0));
     let (objective, mixed) =
-        (Objective::new(config.clone(), job.curriculum), job.recipe.mixed_precision);
+        (Objective::new(config.clone(), job.dataset), job.recipe.mixed_precision);
     let base = job.base.map(|base| Base::new(&config, base, mixed, &FlexDevice)).transpose()?;
     let on_device = |(name, weight): (&String, &Weight)| {
         (name.clone(), upload(Matrix::clone(&weight.widened()), &FlexDevice))

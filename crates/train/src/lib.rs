@@ -13,7 +13,7 @@ mod state;
 mod trainer;
 
 use bundle::{Bundle, Tensors};
-use decoder::{Config, Curriculum, Device, Recipe};
+use decoder::{Config, Dataset, Device, Recipe};
 use serde::{Deserialize, Serialize};
 
 pub use gradients::on_cpu as gradients;
@@ -28,7 +28,7 @@ pub struct Job<'a> {
     /// The frozen model, if `start` is an adapter.
     pub base: Option<&'a Tensors>,
     pub recipe: &'a Recipe,
-    pub curriculum: &'a dyn Curriculum,
+    pub dataset: &'a dyn Dataset,
     /// Keep only each block's input, and compute the rest again on the way back. That saves most
     /// of the activations' memory, and takes up to half as long again.
     pub recompute: bool,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bundle::Matrix;
 use decoder::network::{Context, Linear, Network};
 use decoder::ops::{Dropout, Ids, Layers, Packing, Rows, upload};
-use decoder::{Config, Curriculum, Error, Example, NONE, Target};
+use decoder::{Config, Dataset, Error, Example, NONE, Target};
 
 /// Cuts examples into runs of about equal length and at most about `rows` rows.
 ///
@@ -34,7 +34,7 @@ pub fn total_weight(examples: &[Example]) -> f32 {
 /// What a loss needs besides weights and examples.
 pub struct Objective<'a> {
     pub config: Config,
-    /// For each output; see [`decoder::Curriculum::bias`].
+    /// For each output; see [`decoder::Dataset::bias`].
     biases: Vec<Option<&'a Matrix>>,
 }
 
@@ -50,16 +50,17 @@ impl Shard {
     pub fn new(config: &Config, examples: &[Example], dropout: Dropout) -> Result<Self, Error> {
         let (mut ids, mut times, mut targets) = (Ids::default(), Vec::new(), Vec::new());
         let (mut rows, mut visible) = (Vec::new(), Vec::new());
-        for Example { sequence, targets: own } in examples {
+        for Example { sequence, targets: answers } in examples {
             let first = times.len();
             sequence.table_rows(0..sequence.len(), config, &mut ids)?;
             times.extend_from_slice(sequence.times());
             visible.extend((0..sequence.len()).map(|row| sequence.visible(row)));
-            targets.extend(own.iter().map(|target| Target { row: first + target.row, ..*target }));
+            targets
+                .extend(answers.iter().map(|target| Target { row: first + target.row, ..*target }));
             rows.push(first..times.len());
         }
-        let (heads, turns) = (config.attention(), config.turns(&times));
-        let packing = Arc::new(Packing { heads, examples: rows, visible, turns });
+        let (heads, rope_cos_sin) = (config.attention(), config.rope_cos_sin(&times));
+        let packing = Arc::new(Packing { heads, examples: rows, visible, rope_cos_sin });
         Ok(Self { ids, packing, targets, dropout })
     }
 
@@ -80,8 +81,8 @@ impl Shard {
 }
 
 impl<'a> Objective<'a> {
-    pub fn new(config: Config, curriculum: &'a dyn Curriculum) -> Self {
-        let biases = (0..config.outputs.len()).map(|output| curriculum.bias(output)).collect();
+    pub fn new(config: Config, dataset: &'a dyn Dataset) -> Self {
+        let biases = (0..config.outputs.len()).map(|output| dataset.bias(output)).collect();
         Self { config, biases }
     }
 
@@ -108,24 +109,28 @@ impl<'a> Objective<'a> {
         let (device, hidden) = (&x.device(), network.finish(x));
         let mut sum = Rows::zeros([1, 1], device);
         for (output, bias) in self.biases.iter().enumerate() {
-            let own: Vec<&Target> =
+            let of_output: Vec<&Target> =
                 targets.iter().filter(|target| target.output == output).collect();
-            if own.is_empty() {
+            if of_output.is_empty() {
                 continue;
             }
-            let states =
-                B::gather(hidden.clone(), &Ids::column(own.iter().map(|target| target.row as u32)));
+            let states = B::gather(
+                hidden.clone(),
+                &Ids::column(of_output.iter().map(|target| target.row as u32)),
+            );
             let mut logits = network.logits(states, output);
             if let Some(bias) = bias {
-                let row = |index: usize, class: usize| match own[index].bias {
+                let row = |index: usize, class: usize| match of_output[index].bias {
                     NONE => 0.0,
                     // Finite, since zero times infinity would poison a gradient.
                     row => bias.row(row as usize)[class].max(-1e4),
                 };
-                logits = logits + upload(Matrix::from_fn(own.len(), bias.columns, row), device);
+                logits =
+                    logits + upload(Matrix::from_fn(of_output.len(), bias.columns, row), device);
             }
-            let classes: Vec<u32> = own.iter().map(|target| target.class).collect();
-            let shares = Matrix::from_fn(own.len(), 1, |index, _| own[index].weight / total);
+            let classes: Vec<u32> = of_output.iter().map(|target| target.class).collect();
+            let shares =
+                Matrix::from_fn(of_output.len(), 1, |index, _| of_output[index].weight / total);
             sum = sum + (B::cross_entropy(logits, &classes) * upload(shares, device)).sum_dim(0);
         }
         sum

@@ -18,7 +18,7 @@ pub struct Memory {
 impl Memory {
     /// From the model's shape and the job's first batch.
     pub fn of(job: &Job, device: &Device) -> Result<Self, Error> {
-        let (config, batch) = (Config::of(&job.start.header)?, job.curriculum.batch(0));
+        let (config, batch) = (Config::of(&job.start.header)?, job.dataset.batch(0));
         let on_cpu = matches!(device, Device::Cpu);
         let shards = shards(&batch, shard_rows(&config, device));
         let at_once =

@@ -63,7 +63,7 @@ impl<'a, A: Trainable> State<'a, A> {
             ParamState { value: stored(&slot.name).unwrap_or_else(zeros), moments, slot }
         };
         let params = config.slots().into_iter().map(param).collect();
-        let objective = Objective::new(config, job.curriculum);
+        let objective = Objective::new(config, job.dataset);
         Ok(Self { job, objective, device, shard_rows, is_parallel: false, base, params })
     }
 
@@ -164,7 +164,7 @@ impl<A: Trainable> OnDevice for State<'_, A> {
 
     fn validation_loss(&self) -> Pending<'_, f32> {
         Box::pin(async move {
-            let (examples, model) = (self.job.curriculum.validation(), self.model());
+            let (examples, model) = (self.job.dataset.validation(), self.model());
             let total = total_weight(examples);
             let losses = self.map(shards(examples, self.shard_rows), |examples| {
                 let shard = Shard::new(&self.objective.config, examples, Dropout::default())?;

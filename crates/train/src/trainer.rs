@@ -41,7 +41,7 @@ impl<'a> Trainer<'a> {
     /// Starts a job, or carries on from the bytes of its [`Self::checkpoint`].
     pub fn new(job: Job<'a>, device: &Device, checkpoint: Option<&[u8]>) -> Result<Self, Error> {
         check(job.recipe)?;
-        if total_weight(job.curriculum.validation()) <= 0.0 {
+        if total_weight(job.dataset.validation()) <= 0.0 {
             return Err(Error::NoTargets("validation"));
         }
         let identity = Identity::of(&job)?;
@@ -87,7 +87,7 @@ impl<'a> Trainer<'a> {
     /// Learns from the next batch. Gives the validation that follows it, if one is due.
     pub async fn step(&mut self) -> Result<Option<Validation>, Error> {
         let (recipe, progress) = (self.job.recipe, &mut self.progress);
-        let batch = self.job.curriculum.batch(progress.step);
+        let batch = self.job.dataset.batch(progress.step);
         progress.recent_losses.push(self.state.step(&batch, progress.step).await?);
         progress.rows += batch.iter().map(|example| example.sequence.len() as u64).sum::<u64>();
         progress.step += 1;

@@ -2,7 +2,7 @@
 
 use bundle::{Bundle, Kind};
 use decoder::{
-    Config, Curriculum, Device, Example, Family, Model, NONE, Optimizer, Recipe, Sequence, Target,
+    Config, Dataset, Device, Example, Family, Model, NONE, Optimizer, Recipe, Sequence, Target,
     key, weights,
 };
 use pollster::block_on;
@@ -27,7 +27,7 @@ fn example(seed: u64) -> Example {
     }
 }
 
-impl Curriculum for Counting {
+impl Dataset for Counting {
     fn batch(&self, step: usize) -> Vec<Example> {
         (0..self.batch as u64).map(|index| example(key(step as u64, index))).collect()
     }
@@ -63,8 +63,8 @@ fn train(
     };
     let card = serde_json::from_value(serde_json::json!({"name": "counting"})).unwrap();
     let start = weights::untrained(Kind::Pathway, card, &config, ().into(), 0).unwrap();
-    let curriculum = Counting { batch: recipe.batch, validation: (0..20).map(example).collect() };
-    let job = Job { start: &start, base: None, recipe, curriculum: &curriculum, recompute: false };
+    let dataset = Counting { batch: recipe.batch, validation: (0..20).map(example).collect() };
+    let job = Job { start: &start, base: None, recipe, dataset: &dataset, recompute: false };
     let mut trainer = Trainer::new(job, device, stored.last.as_deref())?;
     while !trainer.is_done() && trainer.progress().step != pause_at {
         block_on(trainer.step())?;

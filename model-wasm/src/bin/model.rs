@@ -5,7 +5,7 @@ use bundle::{Bundle, Kind};
 use decoder::{Device, workload};
 use js_sys::{Uint8Array, WebAssembly};
 use protocol::worker::{About, Job, Knows, Measured, Order};
-use wardcast_worker::{reply, serve, shelf::Shelf};
+use wardcast_worker::{model_cache::ModelCache, reply, serve};
 use wasm_bindgen::prelude::*;
 
 fn main() {
@@ -14,7 +14,7 @@ fn main() {
 
 #[derive(Default)]
 struct Worker {
-    shelf: Shelf<Model>,
+    cache: ModelCache<Model>,
     benchmark: Option<decoder::Model>,
 }
 
@@ -26,7 +26,7 @@ enum Model {
 impl Worker {
     async fn answer(&mut self, order: Order, attachment: JsValue) -> Result<String> {
         if let Job::Measure(job) = &order.job {
-            let device = self.shelf.device(&order).await?;
+            let device = self.cache.device(&order).await?;
             let model = match &mut self.benchmark {
                 Some(model) => model,
                 None => {
@@ -35,7 +35,7 @@ impl Worker {
             };
             return reply(measure(serde_json::from_value(job.clone())?, model).await?);
         }
-        let (card, model) = self.shelf.model(&order, attachment, open).await?;
+        let (card, model) = self.cache.model(&order, attachment, open).await?;
         match (order.job, model) {
             (Job::Describe, Model::Pathway(model)) => {
                 reply(About { card: card.clone(), knows: Knows::Pathway(model.description()) })

@@ -3,15 +3,19 @@
 use anyhow::{Result, bail};
 use protocol::worker::{About, Job, Knows, Order};
 use text::Assistant;
-use wardcast_worker::{reply, serve, shelf::Shelf, so_far};
+use wardcast_worker::{model_cache::ModelCache, reply, serve, so_far};
 use wasm_bindgen::JsValue;
 
 fn main() {
-    serve(Shelf::default(), answer);
+    serve(ModelCache::default(), answer);
 }
 
-async fn answer(shelf: &mut Shelf<Assistant>, order: Order, attachment: JsValue) -> Result<String> {
-    let (card, model) = shelf
+async fn answer(
+    cache: &mut ModelCache<Assistant>,
+    order: Order,
+    attachment: JsValue,
+) -> Result<String> {
+    let (card, model) = cache
         .model(&order, attachment, |bundle, device| Ok(Assistant::load(bundle, device)?))
         .await?;
     match order.job {

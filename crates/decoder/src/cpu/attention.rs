@@ -16,12 +16,12 @@ use crate::ops::{Dropout, Heads, Packing};
 pub const BLOCK: usize = 32;
 
 /// Turns each query and key head by its row's angles, or back again if `direction` is -1.
-pub fn rotate(qkv: &mut [f32], heads: Heads, turns: &[f32], direction: f32) {
+pub fn rotate(qkv: &mut [f32], heads: Heads, rope_cos_sin: &[f32], direction: f32) {
     wide(
         #[inline(always)]
         || {
             for (row, turn) in
-                qkv.chunks_exact_mut(heads.qkv_width()).zip(turns.chunks_exact(heads.size))
+                qkv.chunks_exact_mut(heads.qkv_width()).zip(rope_cos_sin.chunks_exact(heads.size))
             {
                 let (cos, sin) = turn.split_at(heads.size / 2);
                 for head in row.chunks_exact_mut(heads.size).take(heads.queries + heads.keys) {
@@ -75,8 +75,13 @@ impl Weights {
 }
 
 /// The weights that the last row of `qkv` gives its `visible` keys, one row a head.
-pub fn last_row_weights(mut qkv: Matrix, heads: Heads, turns: &[f32], visible: u32) -> Matrix {
-    rotate(&mut qkv.values, heads, turns, 1.0);
+pub fn last_row_weights(
+    mut qkv: Matrix,
+    heads: Heads,
+    rope_cos_sin: &[f32],
+    visible: u32,
+) -> Matrix {
+    rotate(&mut qkv.values, heads, rope_cos_sin, 1.0);
     let (mut keys, mut weights, mut all) = <(Panels, Weights, Vec<f32>)>::default();
     for key_head in 0..heads.keys {
         let (key, _) = heads.key_and_value(key_head);
@@ -100,8 +105,8 @@ struct Batch<'a> {
 impl<'a> Batch<'a> {
     fn new(qkv: &'a [f32], packing: &'a Packing, dropout: Dropout) -> Self {
         let mut qkv = Cow::Borrowed(qkv);
-        if !packing.turns.is_empty() {
-            rotate(qkv.to_mut(), packing.heads, &packing.turns, 1.0);
+        if !packing.rope_cos_sin.is_empty() {
+            rotate(qkv.to_mut(), packing.heads, &packing.rope_cos_sin, 1.0);
         }
         Self { qkv, packing, dropout }
     }
@@ -230,7 +235,7 @@ pub fn backward(grad: &[f32], qkv: &[f32], packing: &Packing, dropout: Dropout) 
             }
         }
     }
-    rotate(&mut qkv_grad, heads, &packing.turns, -1.0);
+    rotate(&mut qkv_grad, heads, &packing.rope_cos_sin, -1.0);
     qkv_grad
 }
 

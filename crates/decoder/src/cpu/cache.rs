@@ -57,7 +57,7 @@ impl Cache<Flex> for HostCache {
     fn attend(&mut self, layer: usize, qkv: Rows<Flex>) -> Rows<Flex> {
         let heads = self.shape.heads;
         let mut qkv = download(qkv);
-        rotate(&mut qkv.values, heads, &self.pass.turns, 1.0);
+        rotate(&mut qkv.values, heads, &self.pass.rope_cos_sin, 1.0);
         let mut mixed = vec![0.0; qkv.rows * heads.width()];
         for key_head in 0..heads.keys {
             let store = layer * heads.keys + key_head;
@@ -98,31 +98,31 @@ impl HostCache {
     ) {
         let heads = self.shape.heads;
         let (size, count, visible) = (heads.size, rows.len(), &self.pass.visible[rows.clone()]);
-        let own_steps = rows.clone().filter_map(|row| Some(self.pass.keep.own(row)?.1));
+        let own_steps = rows.clone().filter_map(|row| Some(self.pass.keep.sample_of(row)?.1));
         let steps = own_steps.max().unwrap_or(0);
         // A row of scores is the prompt's, padded, and then the sample's own, padded.
         let seen = visible.iter().copied().max().unwrap_or(0) as usize;
-        let (own, stride) = (padded(seen), padded(seen) + padded(steps));
+        let (samples_start, stride) = (padded(seen), padded(seen) + padded(steps));
         self.scores.resize(self.scores.len().max(count * stride), 0.0);
         let (scores, prompt) = (&mut self.scores, &self.prompt[store]);
 
         prompt.keys.set_product(
             View::new(queries, count, size, heads.qkv_width()),
-            own,
+            samples_start,
             scores,
             stride,
         );
         for (index, (row, &visible)) in scores.chunks_exact_mut(stride).zip(visible).enumerate() {
-            let Some((sample, steps)) = self.pass.keep.own(rows.start + index) else {
+            let Some((sample, steps)) = self.pass.keep.sample_of(rows.start + index) else {
                 softmax_of_first(row, visible as usize, heads.scale());
                 continue;
             };
             let sample = &self.samples[sample * self.prompt.len() + store];
             let query = View::new(&queries[index * heads.qkv_width()..], 1, size, 0);
-            sample.keys.set_product(query, padded(steps), &mut row[own..], 0);
-            row[seen..own].fill(f32::NEG_INFINITY);
-            softmax_of_first(row, own + steps, heads.scale());
-            let weights = View::new(&row[own..], 1, steps, 0);
+            sample.keys.set_product(query, padded(steps), &mut row[samples_start..], 0);
+            row[seen..samples_start].fill(f32::NEG_INFINITY);
+            softmax_of_first(row, samples_start + steps, heads.scale());
+            let weights = View::new(&row[samples_start..], 1, steps, 0);
             sample.values.set_product(weights, size, &mut mixed[index * heads.width()..], 0);
         }
         prompt.values.add_product(

@@ -29,7 +29,7 @@ struct Plan<R: CubeRuntime> {
     rows: Buffer<R>,
     /// Each row that is stored, and where.
     stores: Buffer<R>,
-    turns: Buffer<R>,
+    rope_cos_sin: Buffer<R>,
     rotary: bool,
     kept: usize,
     in_prompt: bool,
@@ -67,8 +67,8 @@ impl<R: CubeRuntime> Cache<Cube<R>> for DeviceCache<R> {
     fn begin(&mut self, pass: Pass) {
         let start = |sample: Option<usize>| sample.unwrap_or(0) * self.steps;
         let row = |(row, &visible): (usize, &u32)| {
-            let (sample, own) = pass.keep.own(row).unzip();
-            [visible, start(sample) as u32, own.unwrap_or(0) as u32]
+            let (sample, position) = pass.keep.sample_of(row).unzip();
+            [visible, start(sample) as u32, position.unwrap_or(0) as u32]
         };
         let rows: Vec<[u32; 3]> = pass.visible.iter().enumerate().map(row).collect();
         let store = |(row, sample, position)| [row as u32, (start(sample) + position) as u32];
@@ -76,8 +76,8 @@ impl<R: CubeRuntime> Cache<Cube<R>> for DeviceCache<R> {
         self.plan = Some(Plan {
             rows: Buffer::upload(&self.device, &rows),
             stores: Buffer::upload(&self.device, &stores),
-            turns: Buffer::upload(&self.device, &pass.turns),
-            rotary: !pass.turns.is_empty(),
+            rope_cos_sin: Buffer::upload(&self.device, &pass.rope_cos_sin),
+            rotary: !pass.rope_cos_sin.is_empty(),
             kept: stores.len(),
             in_prompt: matches!(pass.keep, Keep::Prompt(_)),
             most_keys: rows.iter().map(|row| (row[0] + row[2]) as usize).max().unwrap_or(0),
@@ -90,13 +90,13 @@ impl<R: CubeRuntime> Cache<Cube<R>> for DeviceCache<R> {
         let (prompt, samples) = (&self.prompt[layer], &self.samples[layer]);
         if plan.kept > 0 {
             let store = if plan.in_prompt { prompt } else { samples };
-            let (turns, places) = (plan.turns.arg(), plan.stores.arg());
+            let (rope_cos_sin, places) = (plan.rope_cos_sin.arg(), plan.stores.arg());
             store_kernel::launch(
                 &qkv.client,
                 dispatch(plan.kept, 1),
                 workgroup(),
                 qkv.arg(),
-                turns,
+                rope_cos_sin,
                 places,
                 store.arg(),
                 heads,
@@ -109,7 +109,7 @@ impl<R: CubeRuntime> Cache<Cube<R>> for DeviceCache<R> {
             dispatch(rows, heads.queries),
             workgroup(),
             qkv.arg(),
-            plan.turns.arg(),
+            plan.rope_cos_sin.arg(),
             plan.rows.arg(),
             prompt.arg(),
             samples.arg(),
@@ -126,7 +126,7 @@ impl<R: CubeRuntime> Cache<Cube<R>> for DeviceCache<R> {
 #[cube]
 fn turned(
     qkv: &Array<f32>,
-    turns: &Array<f32>,
+    rope_cos_sin: &Array<f32>,
     row: usize,
     column: usize,
     #[comptime] heads: Heads,
@@ -137,11 +137,11 @@ fn turned(
     if rotary {
         let half = comptime!(heads.size / 2);
         let angle = row * heads.size + column % half;
-        value *= turns[angle];
+        value *= rope_cos_sin[angle];
         if column % heads.size < half {
-            value -= qkv[at + half] * turns[angle + half];
+            value -= qkv[at + half] * rope_cos_sin[angle + half];
         } else {
-            value += qkv[at - half] * turns[angle + half];
+            value += qkv[at - half] * rope_cos_sin[angle + half];
         }
     }
     value
@@ -150,7 +150,7 @@ fn turned(
 #[cube(launch)]
 fn store_kernel(
     qkv: &Array<f32>,
-    turns: &Array<f32>,
+    rope_cos_sin: &Array<f32>,
     stores: &Array<u32>,
     store: &mut Array<f32>,
     #[comptime] heads: Heads,
@@ -160,7 +160,7 @@ fn store_kernel(
     let (queries, keys) = (comptime!(heads.width()), comptime!(heads.keys * heads.size));
     let first = stores[2 * CUBE_POS_X as usize + 1] as usize * 2 * keys;
     for column in range_stepped(UNIT_POS as usize, keys, THREADS) {
-        store[first + column] = turned(qkv, turns, row, column + queries, heads, rotary);
+        store[first + column] = turned(qkv, rope_cos_sin, row, column + queries, heads, rotary);
         store[first + keys + column] = qkv[row * (queries + 2 * keys) + queries + keys + column];
     }
 }
@@ -187,7 +187,7 @@ fn stored(
 #[allow(clippy::too_many_arguments, reason = "a kernel's bindings are its arguments")]
 fn attend_kernel(
     qkv: &Array<f32>,
-    turns: &Array<f32>,
+    rope_cos_sin: &Array<f32>,
     rows: &Array<u32>,
     prompt: &Array<f32>,
     samples: &Array<f32>,
@@ -208,8 +208,8 @@ fn attend_kernel(
     let mut query = SharedMemory::<f32>::new(size);
     let mut shared = SharedMemory::<f32>::new(THREADS);
     for column in range_stepped(thread, size, THREADS) {
-        query[column] =
-            turned(qkv, turns, row, head * size + column, heads, rotary) * comptime!(heads.scale());
+        query[column] = turned(qkv, rope_cos_sin, row, head * size + column, heads, rotary)
+            * comptime!(heads.scale());
     }
     sync_cube();
 

@@ -55,8 +55,8 @@ pub trait Cache<B: Layers> {
 pub struct Pass {
     /// For each row, how many of the prompt's positions it attends to.
     pub visible: Vec<u32>,
-    /// See [`crate::Config::turns`].
-    pub turns: Vec<f32>,
+    /// See [`crate::Config::rope_cos_sin`].
+    pub rope_cos_sin: Vec<f32>,
     pub keep: Keep,
 }
 
@@ -82,17 +82,17 @@ impl Keep {
                 (0..).zip(positions.clone()).map(|(row, at)| (row, None, at)).collect()
             }
             Self::Samples { places, copies } => {
-                let own = (0..).zip(places).map(|(row, &[sample, _])| [row, sample]);
+                let first_rows = (0..).zip(places).map(|(row, &[sample, _])| [row, sample]);
                 let store = |[row, sample]: [u32; 2]| {
                     (row as usize, Some(sample as usize), places[row as usize][1] as usize)
                 };
-                own.chain(copies.iter().copied()).map(store).collect()
+                first_rows.chain(copies.iter().copied()).map(store).collect()
             }
         }
     }
 
     /// A row's sample, and how many of its steps the row sees.
-    pub fn own(&self, row: usize) -> Option<(usize, usize)> {
+    pub fn sample_of(&self, row: usize) -> Option<(usize, usize)> {
         let Self::Samples { places, .. } = self else { return None };
         Some((places[row][0] as usize, places[row][1] as usize + 1))
     }

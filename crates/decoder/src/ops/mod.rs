@@ -173,8 +173,8 @@ pub struct Packing {
     pub examples: Vec<std::ops::Range<usize>>,
     /// For each row, how many of its example's first rows it attends to.
     pub visible: Vec<u32>,
-    /// See [`crate::Config::turns`].
-    pub turns: Vec<f32>,
+    /// See [`crate::Config::rope_cos_sin`].
+    pub rope_cos_sin: Vec<f32>,
 }
 
 /// A dropout mask that is a function of its key, so that it never has to be stored.

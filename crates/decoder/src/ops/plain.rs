@@ -79,15 +79,15 @@ pub fn activate<B: Backend>(x: Rows<B>, activation: Activation) -> Rows<B> {
 }
 
 /// Turns each pair `(i, i + size / 2)` of `[rows, heads, size]` by its row's angle.
-fn rotate<B: Backend>(x: Tensor<B, 3>, turns: &[f32]) -> Tensor<B, 3> {
+fn rotate<B: Backend>(x: Tensor<B, 3>, rope_cos_sin: &[f32]) -> Tensor<B, 3> {
     let [rows, _, size] = x.dims();
-    if turns.is_empty() {
+    if rope_cos_sin.is_empty() {
         return x;
     }
     let halves =
         |x: Tensor<B, 3>| (x.clone().narrow(2, 0, size / 2), x.narrow(2, size / 2, size / 2));
-    let turns = upload::<B>(Matrix::new(rows, size, turns.to_vec()), &x.device());
-    let ((cos, sin), (a, b)) = (halves(turns.reshape([rows, 1, size])), halves(x));
+    let rope_cos_sin = upload::<B>(Matrix::new(rows, size, rope_cos_sin.to_vec()), &x.device());
+    let ((cos, sin), (a, b)) = (halves(rope_cos_sin.reshape([rows, 1, size])), halves(x));
     Tensor::cat(vec![a.clone() * cos.clone() - b.clone() * sin.clone(), b * cos + a * sin], 2)
 }
 
@@ -105,7 +105,7 @@ pub fn self_attention<B: Backend>(qkv: Rows<B>, packing: &Packing, dropout: Drop
     let padded: Vec<usize> = padded.collect();
 
     let qkv = qkv.reshape([rows, queries + 2 * keys, size]);
-    let turned = rotate(qkv.clone().narrow(1, 0, queries + keys), &packing.turns);
+    let turned = rotate(qkv.clone().narrow(1, 0, queries + keys), &packing.rope_cos_sin);
     let batched = |x: Tensor<B, 3>, first: usize, heads: usize| {
         let heads = indices((0..queries).map(|head| first + head * heads / queries), &device);
         let x = x.select(1, heads).select(0, indices(padded.iter().copied(), &device));

@@ -95,7 +95,7 @@ fn a_frozen_matrix_is_as_one_that_was_rounded() {
 #[test]
 fn a_product_in_bf16_gives_gradients_in_f32() {
     let narrow = |weight: Rows<B>| {
-        Some(plain::narrowed(weight)).filter(|own| own.dtype() == DType::BF16).unwrap()
+        Some(plain::narrowed(weight)).filter(|narrow| narrow.dtype() == DType::BF16).unwrap()
     };
     compare_within(
         2e-2,
@@ -161,9 +161,13 @@ fn self_attention() {
         // The last example ends in questions.
         let visible: Vec<u32> = (1..=1).chain(1..=70).chain(1..=33).chain([33, 1, 17]).collect();
         let rows = visible.len();
-        let turns = if rotary { noise(rows, size, 7).values } else { Vec::new() };
-        let packing =
-            Arc::new(Packing { heads, examples: vec![0..1, 1..71, 71..rows], visible, turns });
+        let rope_cos_sin = if rotary { noise(rows, size, 7).values } else { Vec::new() };
+        let packing = Arc::new(Packing {
+            heads,
+            examples: vec![0..1, 1..71, 71..rows],
+            visible,
+            rope_cos_sin,
+        });
         let dropout = Dropout { rate, key: 5 };
         compare(
             [[rows, heads.qkv_width()]],

@@ -65,7 +65,7 @@ pub fn uncached(bundle: &Bundle, sequence: &Sequence) -> Matrix {
         heads: config.attention(),
         examples: vec![rows],
         visible,
-        turns: config.turns(sequence.times()),
+        rope_cos_sin: config.rope_cos_sin(sequence.times()),
     };
     download(network.logits(network.hidden(network.embed(&ids), &mut Whole(packing), None), 0))
 }

@@ -3,7 +3,7 @@
 use bundle::{Precision, Weight};
 use pollster::block_on;
 use wardcast_decoder::{
-    Config, Device, Error, Family, Field, Model, NONE, Output, Readout, Sequence, Shoot, key,
+    Config, Device, Error, Extension, Family, Field, Model, NONE, Output, Readout, Sequence, key,
     weights,
 };
 
@@ -117,20 +117,24 @@ fn branches_equal_whole_sequences() {
         model.branch(&Sequence::of_tokens(&prompt), 3, 43).unwrap();
         let mut held = vec![Vec::new(); 3];
         for round in rounds {
-            let shoots: Vec<Shoot> = round
+            let extensions: Vec<Extension> = round
                 .iter()
-                .map(|&(branches, tokens)| Shoot {
+                .map(|&(branches, tokens)| Extension {
                     branches,
                     from: held[branches[0] as usize].len(),
                     tokens,
                 })
                 .collect();
-            for (shoot, state) in
-                shoots.iter().zip(block_on(model.grow(&shoots)).unwrap().iter_rows())
+            for (extension, state) in
+                extensions.iter().zip(block_on(model.grow(&extensions)).unwrap().iter_rows())
             {
-                shoot.branches.iter().for_each(|&own| held[own as usize].extend(shoot.tokens));
-                let all =
-                    Sequence::of_tokens(&[&prompt, &held[shoot.branches[0] as usize][..]].concat());
+                extension
+                    .branches
+                    .iter()
+                    .for_each(|&branch| held[branch as usize].extend(extension.tokens));
+                let all = Sequence::of_tokens(
+                    &[&prompt, &held[extension.branches[0] as usize][..]].concat(),
+                );
                 assert_close(
                     state,
                     &block_on(whole.hidden(&all, all.len() - 1)).unwrap().values,

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::lesson::Part;
+use crate::targets::Part;
 
 const TOPS: [f64; 3] = [1.0, 5.0, 10.0];
 const CALIBRATION_BINS: usize = 10;
@@ -22,11 +22,11 @@ pub(super) struct Guess {
 
 impl Guess {
     pub fn new(chances: &[f64], truth: u32, part: Part) -> Self {
-        let own = chances[truth as usize];
-        let above = chances.iter().filter(|&&chance| chance > own).count() as f64;
-        let tied = chances.iter().filter(|&&chance| chance == own).count() as f64;
+        let of_truth = chances[truth as usize];
+        let above = chances.iter().filter(|&&chance| chance > of_truth).count() as f64;
+        let tied = chances.iter().filter(|&&chance| chance == of_truth).count() as f64;
         let hits = TOPS.map(|top| ((top - above) / tied).clamp(0.0, 1.0));
-        Self { part, loss: -own.max(LEAST_CHANCE).ln(), hits }
+        Self { part, loss: -of_truth.max(LEAST_CHANCE).ln(), hits }
     }
 }
 

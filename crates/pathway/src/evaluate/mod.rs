@@ -15,8 +15,8 @@ pub use metrics::{Calibration, FEWEST_VISITS, Quartiles, Score};
 use self::{metrics::Guess, ngram::Ngrams};
 use crate::{
     Error, Model,
-    lesson::{self, Part, Row},
     model::{DIAGNOSIS, TOKEN, probabilities},
+    targets::{self, Part, Row},
     tokenizer::Items,
     visit::Visit,
 };
@@ -92,7 +92,7 @@ impl Model {
         let lesson = |visit| {
             let read = tokenizer.items(&visit);
             let windows =
-                lesson::windows(tokenizer, &read, &tokenizer.spell(&read, 0..read.items.len()));
+                targets::windows(tokenizer, &read, &tokenizer.spell(&read, 0..read.items.len()));
             (read.items.len() > 1).then_some((visit, read, windows))
         };
         Visit::all(self.task(), timeline).into_iter().filter_map(lesson).collect()
@@ -138,13 +138,13 @@ impl Model {
     /// The item after which each stage comes. The first stage is just before the first step.
     fn stage_items(&self, visit: &Visit, read: &Items) -> Vec<Option<usize>> {
         let first_step = read.items.iter().position(|item| self.tokenizer.predicts(item));
-        let own = self.task().stages.iter().map(|stage| {
+        let per_stage = self.task().stages.iter().map(|stage| {
             let matches =
                 |&at: &usize| stage.after.matches(&visit.timeline.events[read.items[at].event]);
             let mut found = (0..read.items.len()).filter(matches);
             if stage.last { found.next_back() } else { found.next() }
         });
-        [first_step.and_then(|step| step.checked_sub(1))].into_iter().chain(own).collect()
+        [first_step.and_then(|step| step.checked_sub(1))].into_iter().chain(per_stage).collect()
     }
 
     /// Sums up `scored`, which are the scores of `held_out`. Baselines learn from `training`.
@@ -172,7 +172,8 @@ impl Model {
                 }
             }
         }
-        let own: Vec<Guess> = scored.iter().flat_map(|scored| &scored.guesses).copied().collect();
+        let of_model: Vec<Guess> =
+            scored.iter().flat_map(|scored| &scored.guesses).copied().collect();
         let baselines = ngram::NAMES
             .iter()
             .zip(&baselines)
@@ -193,7 +194,7 @@ impl Model {
             left_out,
             visits: scored.iter().map(|scored| scored.visits).sum(),
             baseline_patients: training.len(),
-            predictors: [Predictor::new(&self.card().name, &own)]
+            predictors: [Predictor::new(&self.card().name, &of_model)]
                 .into_iter()
                 .chain(baselines)
                 .collect(),

@@ -152,8 +152,8 @@ fn numbers_that_may_be_dates_or_in_two_units_are_refused() {
         assert!(try_read(text).unwrap_err().to_string().contains("line 2: "), "{text}");
     }
     let both = |headers: [&str; 2]| {
-        let files = headers.map(|own| {
-            Input::from_bytes(&format!("{own}.csv"), format!("id,{own},HR\na,1,80").into())
+        let files = headers.map(|time| {
+            Input::from_bytes(&format!("{time}.csv"), format!("id,{time},HR\na,1,80").into())
         });
         read::inputs(&files, &Options::default()).map(|import| import.cohort.timelines[0].clock)
     };

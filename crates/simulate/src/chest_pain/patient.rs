@@ -137,13 +137,15 @@ impl Patient {
     }
 
     fn draw_resemblance(&mut self) -> &'static Presentation {
-        let own = self.presentation;
-        let share = |other: &Presentation| match own.resembles.get(&other.key) {
-            _ if other.key == own.key => 100.0 - own.resembles.values().sum::<f64>(),
+        let presentation = self.presentation;
+        let share = |other: &Presentation| match presentation.resembles.get(&other.key) {
+            _ if other.key == presentation.key => {
+                100.0 - presentation.resembles.values().sum::<f64>()
+            }
             share => share.copied().unwrap_or(0.0),
         };
         let shares = FIGURES.presentation.iter().map(|other| (other, share(other)));
-        self.random.choose(shares).unwrap_or(own)
+        self.random.choose(shares).unwrap_or(presentation)
     }
 
     fn draw_level(&mut self, measure: &Measure) -> f64 {

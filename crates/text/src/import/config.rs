@@ -48,7 +48,7 @@ pub fn translate(file: Value) -> Result<Config, ImportError> {
         ("attention_bias", file["attention_bias"] == true),
         ("mlp_bias", file["mlp_bias"] == true),
         ("quantization_config", !file["quantization_config"].is_null()),
-        ("hidden_act", file["hidden_act"].as_str().is_some_and(|own| own != "silu")),
+        ("hidden_act", file["hidden_act"].as_str().is_some_and(|activation| activation != "silu")),
     ];
     if let Some((key, _)) = unusual.into_iter().find(|&(_, is)| is) {
         return Err(ImportError::Feature(format!("{key} = {}", file[key])));

@@ -33,7 +33,9 @@ pub fn merge(files: Files, base: &mut Tensors) -> Result<(), ImportError> {
     }
     // These change what the two factors mean.
     let is_set = |value: &Value| {
-        *value == true || value.as_object().is_some_and(|own| !own.is_empty()) || value.is_array()
+        *value == true
+            || value.as_object().is_some_and(|object| !object.is_empty())
+            || value.is_array()
     };
     let special =
         ["use_dora", "alpha_pattern", "layer_replication", "alora_invocation_tokens", "use_qalora"];
@@ -49,7 +51,7 @@ pub fn merge(files: Files, base: &mut Tensors) -> Result<(), ImportError> {
     for (name, a) in adapter.iter().filter(|(name, _)| !name.ends_with(".lora_B.weight")) {
         let module = name
             .strip_prefix("base_model.model.")
-            .and_then(|own| own.strip_suffix(".lora_A.weight"));
+            .and_then(|rest| rest.strip_suffix(".lora_A.weight"));
         let module = module.filter(|module| module.starts_with("model.layers."));
         let module =
             module.ok_or_else(|| ImportError::Feature(format!("the adapter tensor {name}")))?;

@@ -1,7 +1,7 @@
 //! Tokens, logits and gradients against Hugging Face's and PyTorch's.
 
 use bundle::{Bundle, Header, Kind, Tensors};
-use decoder::{Curriculum, Device, Example, Model, NONE, Recipe, Sequence, Target, tuning};
+use decoder::{Dataset, Device, Example, Model, NONE, Recipe, Sequence, Target, tuning};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use wardcast_text::{Message, Pretrained, Voice};
@@ -116,7 +116,7 @@ fn nobodys_text_becomes_a_special_token() {
 
 struct One(Vec<Example>);
 
-impl Curriculum for One {
+impl Dataset for One {
     fn batch(&self, _: usize) -> Vec<Example> {
         self.0.clone()
     }
@@ -139,9 +139,9 @@ fn step(
     let target =
         |row: usize| Target { output: 0, row, class: tokens[row + 1], weight: 1.0, bias: NONE };
     let targets = (tokens.len() - 21..tokens.len() - 1).map(target).collect();
-    let curriculum = &One(vec![Example { sequence: Sequence::of_tokens(&tokens), targets }]);
+    let dataset = &One(vec![Example { sequence: Sequence::of_tokens(&tokens), targets }]);
     let recipe = &Recipe { mixed_precision, ..Recipe::default() };
-    train::gradients(&train::Job { start, base, recipe, curriculum, recompute }).unwrap()
+    train::gradients(&train::Job { start, base, recipe, dataset, recompute }).unwrap()
 }
 
 #[test]
@@ -159,9 +159,9 @@ fn one_lora_step_matches_pytorch() {
         let (loss, gradients) = step(&adapter, Some(&base.weights), mixed, recompute);
         assert!((loss / their_loss - 1.0).abs() < tolerance / 10.0, "{loss} is not {their_loss}");
         assert_eq!(gradients.len(), 16);
-        for (name, own) in gradients {
+        for (name, gradient) in gradients {
             let expected = &theirs[&format!("gradient.{name}")].widened().values;
-            let gap = largest_gap(&own.widened().values, expected)
+            let gap = largest_gap(&gradient.widened().values, expected)
                 / largest_gap(&vec![0.0; expected.len()], expected);
             assert!(gap < tolerance, "{name}, mixed {mixed}: {gap}");
         }
@@ -177,9 +177,10 @@ fn recomputing_changes_no_gradient_of_a_whole_model() {
         let [kept, recomputed] =
             [false, true].map(|recompute| step(&model, None, false, recompute));
         assert_eq!((kept.0, kept.1.len()), (recomputed.0, model.weights.len()));
-        for (name, own) in kept.1 {
+        for (name, gradient) in kept.1 {
             assert!(
-                largest_gap(&own.widened().values, &recomputed.1[&name].widened().values) < 1e-6,
+                largest_gap(&gradient.widened().values, &recomputed.1[&name].widened().values)
+                    < 1e-6,
                 "{name}"
             );
         }
@@ -199,8 +200,8 @@ fn trl_reads_an_example_as_we_do_and_its_adapter_comes_back() {
     let example = Voice::new(&base.language).unwrap().example(&messages(&theirs.turns)).unwrap();
     assert_eq!(example.sequence, Sequence::of_tokens(&theirs.ids[..theirs.ids.len() - 1]));
     let learned = theirs.labels[1..].iter().enumerate().filter(|(_, label)| **label >= 0);
-    let own = example.targets.iter().map(|target| (target.row, i64::from(target.class)));
-    assert_eq!(Vec::from_iter(own), Vec::from_iter(learned.map(|(row, &label)| (row, label))));
+    let actual = example.targets.iter().map(|target| (target.row, i64::from(target.class)));
+    assert_eq!(Vec::from_iter(actual), Vec::from_iter(learned.map(|(row, &label)| (row, label))));
 
     let tuned = Pretrained::read(String::new(), &files("mistral"), Some(&files("peft"))).unwrap();
     let tokens = expected::<Expected>("mistral").ids.remove(0);

@@ -28,7 +28,7 @@ impl Pages {
         }
         let packing = Some(chunk.compression());
         let packing =
-            packing.filter(|own| matches!(own, Compression::ZSTD(_) | Compression::GZIP(_)));
+            packing.filter(|codec| matches!(codec, Compression::ZSTD(_) | Compression::GZIP(_)));
         let left = packing.map_or(chunk.compression(), |_| Compression::UNCOMPRESSED);
         let chunk = chunk.clone().into_builder().set_compression(left).build()?;
         let pages = SerializedPageReader::new(file, &chunk, rows, None)?;

@@ -11,19 +11,19 @@ use wasm_bindgen::prelude::*;
 
 use crate::give_up;
 
-pub struct Shelf<M> {
+pub struct ModelCache<M> {
     device: Option<Device>,
     /// Each bundle that the page has sent, or why it would not open.
     models: HashMap<u32, Result<(Card, M), String>>,
 }
 
-impl<M> Default for Shelf<M> {
+impl<M> Default for ModelCache<M> {
     fn default() -> Self {
         Self { device: None, models: HashMap::new() }
     }
 }
 
-impl<M> Shelf<M> {
+impl<M> ModelCache<M> {
     pub async fn device(&mut self, order: &Order) -> Result<&Device> {
         let device = match self.device.take() {
             Some(device) => device,

@@ -3,7 +3,7 @@
 //! Most are one forecast. A small model does not know how to do the rest, so some ask for a variable
 //! under a strange name and scale, and some go on to a question whose answer was computed.
 
-use decoder::{Curriculum, Example, NONE, Optimizer, Recipe, Schedule, Sequence, Target, key};
+use decoder::{Dataset, Example, NONE, Optimizer, Recipe, Schedule, Sequence, Target, key};
 use forecast::{ANONYMOUS, Error, Forecaster, Observations, Schema, Task, Window};
 use protocol::chat::WHY;
 use protocol::forecast::Request;
@@ -24,7 +24,7 @@ const VALIDATION_PATIENTS: usize = 64;
 const CHAT_TOKENS: usize = 256;
 
 /// A task's patients, and what is said about them.
-pub struct Syllabus {
+pub struct Conversations {
     pub schema: Schema,
     pub recipe: Recipe,
     voice: Voice,
@@ -34,7 +34,7 @@ pub struct Syllabus {
     teacher: Forecaster,
 }
 
-impl Syllabus {
+impl Conversations {
     pub fn new(
         mut task: Task,
         timelines: Vec<Timeline>,
@@ -76,9 +76,9 @@ impl Syllabus {
     }
 
     /// Plain forecasts of validation patients, from the task's origins.
-    pub fn exams(&self) -> Result<Vec<Vec<Message>>, Error> {
+    pub fn validation_examples(&self) -> Result<Vec<Vec<Message>>, Error> {
         let mut random = Random::seed_from_u64(0);
-        let exam = |timeline: &Timeline| {
+        let conversation = |timeline: &Timeline| {
             let Some(&origin) = self.schema.task.origins(timeline).choose(&mut random) else {
                 return Ok(None);
             };
@@ -86,9 +86,14 @@ impl Syllabus {
                 Observations::new(&self.schema, timeline, None)?.window(&self.schema, origin);
             Ok(self.forecast(&window, self.targets(), &mut random)?.map(|(_, messages)| messages))
         };
-        let exams = self.patients[1].iter().map(exam).filter_map(Result::transpose);
-        let exams: Vec<_> = exams.take(VALIDATION_PATIENTS).collect::<Result<_, Error>>()?;
-        if exams.is_empty() { Err(Error::NoExamples("validation")) } else { Ok(exams) }
+        let validation_examples = self.patients[1].iter().map(conversation).filter_map(Result::transpose);
+        let validation_examples: Vec<_> =
+            validation_examples.take(VALIDATION_PATIENTS).collect::<Result<_, Error>>()?;
+        if validation_examples.is_empty() {
+            Err(Error::NoExamples("validation"))
+        } else {
+            Ok(validation_examples)
+        }
     }
 
     fn targets(&self) -> Vec<Variable> {
@@ -144,13 +149,15 @@ impl Syllabus {
         variables: Vec<Variable>,
         random: &mut Random,
     ) -> Result<Option<(Form, Vec<Message>)>, Error> {
-        let mut cells: Vec<_> = variables.iter().flat_map(|own| window.coming(own.id)).collect();
+        let mut cells: Vec<_> =
+            variables.iter().flat_map(|variable| window.coming(variable.id)).collect();
         while cells.len() > room(&self.schema) {
             cells.remove(random.random_range(0..cells.len()));
         }
         let steps = |id| cells.iter().filter(|cell| cell.id == id).map(|cell| cell.step).collect();
-        let mut form =
-            Form(variables.into_iter().map(|own| (own.clone(), steps(own.id))).collect());
+        let mut form = Form(
+            variables.into_iter().map(|variable| (variable.clone(), steps(variable.id))).collect(),
+        );
         form.0.retain(|(_, steps)| !steps.is_empty());
         if form.0.is_empty() {
             return Ok(None);
@@ -164,18 +171,21 @@ impl Syllabus {
     /// Gives one target a name that the model does not know, and another scale.
     fn disguise(&self, window: &mut Window, random: &mut Random) -> Option<Variable> {
         let mut present = self.targets();
-        present.retain(|own| window.past(own.id).next().is_some());
+        present.retain(|variable| window.past(variable.id).next().is_some());
         let mut names: Vec<_> =
-            catalogue().variables().iter().filter(|own| own.unit.is_some()).collect();
-        names.retain(|own| self.schema.numeric(&own.name).is_none() && own.name != catalogue::AGE);
-        let (own, name) = (present.choose(random)?, names.choose(random)?.name.to_string());
+            catalogue().variables().iter().filter(|entry| entry.unit.is_some()).collect();
+        names.retain(|entry| {
+            self.schema.numeric(&entry.name).is_none() && entry.name != catalogue::AGE
+        });
+        let (variable, name) = (present.choose(random)?, names.choose(random)?.name.to_string());
         let factor = 10f64.powf(random.random_range(-1.3..1.3));
-        window.anonymise(own.id);
+        window.anonymise(variable.id);
         let cells = window.history.iter_mut().chain(&mut window.future);
         cells.filter(|cell| cell.id == ANONYMOUS).for_each(|cell| cell.value *= factor);
-        let decimals = (f64::from(own.decimals) - factor.log10()).round().clamp(0.0, 4.0) as u8;
-        let limits = own.limits.map(|end| end * factor);
-        Some(Variable { id: ANONYMOUS, name, decimals, limits, spread: own.spread * factor })
+        let decimals =
+            (f64::from(variable.decimals) - factor.log10()).round().clamp(0.0, 4.0) as u8;
+        let limits = variable.limits.map(|end| end * factor);
+        Some(Variable { id: ANONYMOUS, name, decimals, limits, spread: variable.spread * factor })
     }
 
     fn why(&self, timeline: &Timeline, origin: f64) -> Option<[String; 2]> {
@@ -192,7 +202,7 @@ impl Syllabus {
         let (name, step) = (&variable.name, *steps.last()?);
         let end = window.coming(variable.id).find(|cell| cell.step == step)?.value;
         let [now, end] =
-            [window.past(variable.id).next_back()?.value, end].map(|own| variable.spell(own));
+            [window.past(variable.id).next_back()?.value, end].map(|value| variable.spell(value));
         let when = format!("{} {}", span(&self.schema, step), self.schema.task.time_unit.name());
         let (questions, said) = match random.random_range(0..4) {
             0 => (
@@ -237,28 +247,29 @@ impl Voice {
     }
 }
 
-/// A syllabus as tokens, for the trainer.
-pub struct Lessons<'a> {
-    syllabus: &'a Syllabus,
+/// Conversations as tokens, for the trainer.
+pub struct TextDataset<'a> {
+    source: &'a Conversations,
     validation: Vec<Example>,
 }
 
-impl<'a> Lessons<'a> {
-    pub fn new(syllabus: &'a Syllabus) -> Result<Self, Error> {
+impl<'a> TextDataset<'a> {
+    pub fn new(source: &'a Conversations) -> Result<Self, Error> {
         // What could go wrong with a later batch goes wrong here, where it can be reported.
-        syllabus.patients[0]
+        source.patients[0]
             .iter()
-            .try_for_each(|own| Observations::new(&syllabus.schema, own, None).map(drop))?;
-        syllabus.batch(0)?;
-        let validation = syllabus.exams()?.into_iter().map(|exam| syllabus.voice.example(&exam));
-        Ok(Self { syllabus, validation: validation.collect::<Result<_, _>>()? })
+            .try_for_each(|timeline| Observations::new(&source.schema, timeline, None).map(drop))?;
+        source.batch(0)?;
+        let validation =
+            source.validation_examples()?.into_iter().map(|conversation| source.voice.example(&conversation));
+        Ok(Self { source, validation: validation.collect::<Result<_, _>>()? })
     }
 }
 
-impl Curriculum for Lessons<'_> {
+impl Dataset for TextDataset<'_> {
     fn batch(&self, step: usize) -> Vec<Example> {
-        let batch = self.syllabus.batch(step).unwrap_or_default();
-        batch.iter().filter_map(|messages| self.syllabus.voice.example(messages).ok()).collect()
+        let batch = self.source.batch(step).unwrap_or_default();
+        batch.iter().filter_map(|messages| self.source.voice.example(messages).ok()).collect()
     }
 
     fn validation(&self) -> &[Example] {

@@ -6,7 +6,7 @@
 //! histories and unseen variables are familiar.
 
 use bundle::{Bundle, Card, Header, Kind, Matrix};
-use decoder::{Curriculum, Example, Target, key, weights};
+use decoder::{Dataset, Example, Target, key, weights};
 use rand::distr::weighted::WeightedIndex;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
@@ -30,7 +30,7 @@ struct Patient {
 }
 
 /// A task's examples.
-pub struct Lessons {
+pub struct ForecastDataset {
     schema: Schema,
     patients: Vec<Patient>,
     /// One epoch: each patient once for each window that the record could fill, shuffled.
@@ -49,7 +49,7 @@ pub fn prepare(
     timelines: Vec<Timeline>,
     from: Option<&Bundle>,
     begun: Option<&Header>,
-) -> Result<(Bundle, Lessons), Error> {
+) -> Result<(Bundle, ForecastDataset), Error> {
     let [training, held_out] = task.divide(timelines)?;
     let earlier = from.map(|from| Schema::of(&from.header, Kind::Forecast)).transpose()?;
     let model = earlier.as_ref().map_or(task.model, |earlier| earlier.task.model);
@@ -70,7 +70,7 @@ pub fn prepare(
     if let Some(from) = from {
         weights::inherit(&mut start, from)?;
     }
-    Ok((start, Lessons::new(schema, training, held_out)?))
+    Ok((start, ForecastDataset::new(schema, training, held_out)?))
 }
 
 /// The task's card, with what only the data can tell. `from` is that of a model that it adapts.
@@ -84,7 +84,7 @@ pub fn card(schema: &Schema, from: Option<&Card>) -> Card {
     card.adapted_from(from)
 }
 
-impl Lessons {
+impl ForecastDataset {
     fn new(
         schema: Schema,
         training: Vec<Timeline>,
@@ -124,18 +124,19 @@ impl Lessons {
         interest[ANONYMOUS as usize] = 2.0 * interest.iter().copied().fold(0.0, f32::max);
 
         let priors = schema.priors();
-        let mut lessons =
+        let mut dataset =
             Self { schema, patients, turns, interest, priors, validation: Vec::new() };
-        if !lessons.windows(&lessons.patients).any(|window| lessons.exam(&window).is_some()) {
+        if !dataset.windows(&dataset.patients).any(|window| dataset.exam(&window).is_some()) {
             return Err(Error::NoExamples("training"));
         }
         held_out.shuffle(&mut random);
-        let exams = lessons.windows(&held_out).filter_map(|window| lessons.exam(&window));
-        lessons.validation = exams.take(VALIDATION_WINDOWS).collect();
-        if lessons.validation.is_empty() {
+        let validation_examples =
+            dataset.windows(&held_out).filter_map(|window| dataset.exam(&window));
+        dataset.validation = validation_examples.take(VALIDATION_WINDOWS).collect();
+        if dataset.validation.is_empty() {
             return Err(Error::NoExamples("validation"));
         }
-        Ok(lessons)
+        Ok(dataset)
     }
 
     pub fn schema(&self) -> &Schema {
@@ -266,7 +267,7 @@ fn target(row: usize, cell: &Cell, writer: &Writer, weight: f32) -> Target {
     Target { output: 0, row, class: writer.level(cell), weight, bias: cell.id }
 }
 
-impl Curriculum for Lessons {
+impl Dataset for ForecastDataset {
     fn batch(&self, step: usize) -> Vec<Example> {
         let recipe = &self.schema.task.recipe;
         let mut random = Random::seed_from_u64(key(recipe.seed, step as u64));

@@ -20,12 +20,12 @@ pub struct Target {
     pub class: u32,
     /// The loss of a batch is the weighted mean over its targets.
     pub weight: f32,
-    /// The row of [`Curriculum::bias`] that is added to the logits, or [`crate::NONE`].
+    /// The row of [`Dataset::bias`] that is added to the logits, or [`crate::NONE`].
     pub bias: u32,
 }
 
 /// A source of training examples.
-pub trait Curriculum: Sync {
+pub trait Dataset: Sync {
     /// The examples of one step. They must depend on `step` alone, so that a run can resume.
     fn batch(&self, step: usize) -> Vec<Example>;
 
