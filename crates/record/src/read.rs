@@ -81,11 +81,15 @@ pub fn inputs(inputs: &[Input], options: &Options) -> Result<Import, Error> {
     };
     let mut builder = read(Misfits::new())?;
     // Whether an assumed unit fits shows only in all the values. Reading again finds their rows.
-    let misfits = unit_check::misfits(&builder.drafts, &builder.channels.all);
+    let (misfits, odd) = unit_check::check(&builder.drafts, &builder.channels.all);
     if !misfits.is_empty() {
         drop(builder);
         builder = read(misfits)?;
     }
+    builder.report.cautions.extend(report::summarise(
+        "Unusual, and read in the unit of the other patients",
+        odd.into_iter(),
+    ));
     let import = builder.finish();
     if import.report.rows_read == 0 && options.patients.is_none() {
         let name = if let [only] = inputs { &only.name } else { "the input" };

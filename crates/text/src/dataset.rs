@@ -86,7 +86,8 @@ impl Conversations {
                 Observations::new(&self.schema, timeline, None)?.window(&self.schema, origin);
             Ok(self.forecast(&window, self.targets(), &mut random)?.map(|(_, messages)| messages))
         };
-        let validation_examples = self.patients[1].iter().map(conversation).filter_map(Result::transpose);
+        let validation_examples =
+            self.patients[1].iter().map(conversation).filter_map(Result::transpose);
         let validation_examples: Vec<_> =
             validation_examples.take(VALIDATION_PATIENTS).collect::<Result<_, Error>>()?;
         if validation_examples.is_empty() {
@@ -260,8 +261,10 @@ impl<'a> TextDataset<'a> {
             .iter()
             .try_for_each(|timeline| Observations::new(&source.schema, timeline, None).map(drop))?;
         source.batch(0)?;
-        let validation =
-            source.validation_examples()?.into_iter().map(|conversation| source.voice.example(&conversation));
+        let validation = source
+            .validation_examples()?
+            .into_iter()
+            .map(|conversation| source.voice.example(&conversation));
         Ok(Self { source, validation: validation.collect::<Result<_, _>>()? })
     }
 }

@@ -8,48 +8,90 @@ use crate::{System, Variable, catalogue::Conversion};
 /// Why values are not taken, by the index of their patient and of their channel.
 pub(super) type Misfits = HashMap<(usize, usize), String>;
 
-/// With this many patients, their median is expected near the reference range.
+/// With this many patients, a variable's values show its unit better than one patient's do.
 const COHORT: usize = 10;
+/// Names that hardly any source but PhysioNet 2019 uses.
+const PHYSIONET_NAMES: [&str; 5] =
+    ["O2Sat", "Resp", "BaseExcess", "Alkalinephos", "Bilirubin_total"];
 
-pub(super) fn misfits(drafts: &[Draft], channels: &[Channel]) -> Misfits {
-    let medians: Vec<_> = drafts.iter().map(|draft| medians(&draft.unitless)).collect();
-    let mut by_channel = HashMap::<usize, Vec<f64>>::new();
-    for &(channel, median) in medians.iter().flatten() {
-        by_channel.entry(channel).or_default().push(median);
-    }
-    let cohort_units: HashMap<_, _> = by_channel
-        .into_iter()
-        .filter_map(|(channel, values)| {
-            Some((channel, unit_of_cohort(channels[channel].entry?, values)?))
-        })
+/// One patient's values in one channel.
+struct Series {
+    channel: usize,
+    entry: &'static Variable,
+    median: f64,
+    /// The unit that they seem to be in, if that is not the assumed one.
+    likelier: Option<&'static str>,
+}
+
+/// Gives the misfits, and a description of each series that is odd and is kept all the same.
+pub(super) fn check(drafts: &[Draft], channels: &[Channel]) -> (Misfits, Vec<String>) {
+    let series = |(channel, median): (usize, f64)| {
+        let entry = channels[channel].entry?;
+        Some(Series { channel, entry, median, likelier: likelier_unit(entry, median) })
+    };
+    let patients: Vec<Vec<_>> = drafts
+        .iter()
+        .map(|draft| medians(&draft.unitless).into_iter().filter_map(series).collect())
         .collect();
+    let mut cohorts = HashMap::<usize, Vec<&Series>>::new();
+    for series in patients.iter().flatten() {
+        cohorts.entry(series.channel).or_default().push(series);
+    }
+    let verdict = |(channel, cohort): (usize, Vec<&Series>)| {
+        let odd = cohort.iter().filter(|series| series.likelier.is_some()).count();
+        let unit =
+            unit_of_cohort(cohort[0].entry, cohort.iter().map(|series| series.median).collect());
+        (channel, (unit, unit.is_none() && cohort.len() >= COHORT && 5 * odd <= cohort.len()))
+    };
+    // By channel: the other unit that its cohort is in, and whether the cohort bears out the assumed one.
+    let verdicts: HashMap<_, _> = cohorts.into_iter().map(verdict).collect();
+    let is_named = |name: &&&str| channels.iter().any(|channel| channel.read.spelling == **name);
+    let is_physionet = PHYSIONET_NAMES.iter().filter(is_named).count() > 1;
 
-    let mut misfits = Misfits::new();
-    for (patient, medians) in medians.iter().enumerate() {
-        let read = medians.iter().filter_map(|&(channel, median)| {
-            let entry = channels[channel].entry?;
-            let unit = likelier_unit(entry, median).or(cohort_units.get(&channel).copied());
-            Some((channel, entry, median, unit))
+    let (mut misfits, mut kept) = (Misfits::new(), Vec::new());
+    for (patient, all) in patients.iter().enumerate() {
+        let odd = all.iter().filter(|series| series.likelier.is_some()).count();
+        let conventional = all.iter().filter(|series| {
+            series.likelier.is_none()
+                && si(series.entry)
+                    .is_some_and(|unit| !is_plausible(series.entry, unit, series.median))
         });
-        let read: Vec<_> = read.collect();
+        // A rare value among a patient's conventional ones is the patient's, and not a laboratory's.
+        let is_vouched_for = is_physionet || odd <= conventional.count();
+        let unit_of = |series: &Series| match verdicts[&series.channel] {
+            (_, true) if is_vouched_for => None,
+            (of_cohort, _) => series.likelier.or(of_cohort),
+        };
         // A laboratory that reports one test in SI units reports the others so too.
-        let in_si = read.iter().find(|(_, entry, _, unit)| unit.is_some() && *unit == si(entry));
-        for &(channel, entry, median, unit) in &read {
-            let read = &channels[channel].read;
-            let assumed = read.assumed_unit.as_deref().unwrap_or_default();
-            let cause = match (unit, in_si, si(entry)) {
+        let in_si = all
+            .iter()
+            .find(|series| unit_of(series).is_some() && unit_of(series) == si(series.entry));
+        for series in all {
+            let read = &channels[series.channel].read;
+            let (name, assumed) =
+                (&read.spelling, read.assumed_unit.as_deref().unwrap_or_default());
+            let cause = match (unit_of(series), in_si, si(series.entry)) {
                 (Some(unit), ..) => format!("its values look like {unit}, not {assumed}"),
-                (None, Some((_, other, ..)), Some(unit)) if is_plausible(entry, unit, median) => {
-                    format!("may be in {unit}, since {} looks like an SI value", other.name)
+                (None, Some(other), Some(unit))
+                    if is_plausible(series.entry, unit, series.median) =>
+                {
+                    format!("may be in {unit}, since {} looks like an SI value", other.entry.name)
                 }
-                _ => continue,
+                _ => {
+                    let id = &drafts[patient].id;
+                    kept.extend(
+                        series
+                            .likelier
+                            .map(|_| format!("{name} of {id} ({} {assumed})", series.median)),
+                    );
+                    continue;
+                }
             };
-            let reason =
-                format!("{} has no unit, and {cause} (give the unit, or a mapping)", read.spelling);
-            misfits.insert((patient, channel), reason);
+            let reason = format!("{name} has no unit, and {cause} (give the unit, or a mapping)");
+            misfits.insert((patient, series.channel), reason);
         }
     }
-    misfits
+    (misfits, kept)
 }
 
 /// Each channel's median. One odd value among a patient's others is no sign of another unit.

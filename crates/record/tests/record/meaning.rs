@@ -178,6 +178,31 @@ fn values_that_do_not_fit_the_assumed_unit_stop_and_name_the_likely_one() {
 }
 
 #[test]
+fn a_cohort_tells_a_rare_value_from_another_laboratorys_units() {
+    let with = |header: &str, last: &str| {
+        let others: String =
+            (0..20).map(|patient| format!("p{patient},0,2.0,110,1.0,97,18\n")).collect();
+        try_read(&format!(
+            "patient,time,Magnesium,Glucose,Creatinine,{header}\n{others}z,0,{last},97,18"
+        ))
+    };
+    let rare = with("SpO2,RR", "0.9,110,1.0").unwrap();
+    assert_noted(
+        &rare,
+        "Unusual, and read in the unit of the other patients: Magnesium of z (0.9 mg/dL)",
+    );
+    assert!(accepted(Ok(rare)).contains(&"0 Magnesium 0.9".to_owned()));
+    for last in ["0.9,6.1,88", "0.9,,"] {
+        assert!(refusal(with("SpO2,RR", last)).contains("Magnesium has no unit"), "{last}");
+    }
+    // PhysioNet's names imply its units, unless the cohort itself contradicts them.
+    assert!(accepted(with("O2Sat,Resp", "0.9,,")).contains(&"0 Magnesium 0.9".to_owned()));
+    assert!(
+        refusal(try_read("patient,time,O2Sat,Resp,Glucose\na,0,97,18,15.5")).contains("mmol/L")
+    );
+}
+
+#[test]
 fn only_numbers_settle_the_decimal_mark() {
     let dimer = "a,1,D-dimer,\"4,300\",ng/mL\n";
     for other in ["a,0,Stented segments,\"6,7\",", "a,0,Diagnosis,410.71,", "a,0,Version,1.2,"] {
