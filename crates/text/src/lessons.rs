@@ -10,7 +10,7 @@ use protocol::forecast::Request;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg as Random;
-use record::{Timeline, catalogue};
+use record::Timeline;
 
 use crate::answer::{Form, Variable};
 use crate::language::shared;
@@ -22,6 +22,10 @@ const VALIDATION_PATIENTS: usize = 64;
 
 /// Tokens that a forecast leaves free for a further turn, if the model has few positions.
 const CHAT_TOKENS: usize = 256;
+
+/// The names that a target may be given. A paused run resumes only if its examples are the same, so
+/// these cannot follow the catalogue as it grows.
+const DISGUISES: &str = include_str!("disguises.txt");
 
 /// A task's patients, and what is said about them.
 pub struct Syllabus {
@@ -165,10 +169,9 @@ impl Syllabus {
     fn disguise(&self, window: &mut Window, random: &mut Random) -> Option<Variable> {
         let mut present = self.targets();
         present.retain(|own| window.past(own.id).next().is_some());
-        let mut names: Vec<_> =
-            catalogue().variables().iter().filter(|own| own.unit.is_some()).collect();
-        names.retain(|own| self.schema.numeric(&own.name).is_none() && own.name != catalogue::AGE);
-        let (own, name) = (present.choose(random)?, names.choose(random)?.name.to_string());
+        let mut names = Vec::from_iter(DISGUISES.lines());
+        names.retain(|name| self.schema.numeric(name).is_none());
+        let (own, name) = (present.choose(random)?, names.choose(random)?.to_string());
         let factor = 10f64.powf(random.random_range(-1.3..1.3));
         window.anonymise(own.id);
         let cells = window.history.iter_mut().chain(&mut window.future);
