@@ -68,7 +68,7 @@ fn next_prints_the_contracts_json() {
 #[test]
 fn next_explains_and_samples_on_request() {
     let desk = desk(&[("cases.csv", CASES)]);
-    let line = "next cases.csv --explain --samples 8 --horizon 6 --top-p 0.95 --seed 3";
+    let line = "next cases.csv --explain --samples 8 --horizon 6 --seed 3";
     let answer = desk.json(&format!("{line} --json"));
     assert_eq!(answer, desk.json(&format!("{line} --json")));
     let lengths =

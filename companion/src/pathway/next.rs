@@ -150,12 +150,8 @@ async fn answer(
     }
     if let Some(sampling) = args.sampling.sampling() {
         let continuations = model.continuations(timeline, request, &sampling).await?;
-        if too_many_cut_short(&continuations) && !model.task().outcomes.is_empty() {
-            answer.prediction.notes.push(format!(
-                "{} of {} samples were cut short, so no outcome's chance is given. Raise --max-tokens, or set a --horizon.",
-                cut_short(&continuations),
-                continuations.len()
-            ));
+        if !model.task().outcomes.is_empty() {
+            answer.prediction.notes.extend(why_no_chances(&continuations));
         }
         answer.continuations = Some(continuations);
     }
@@ -165,4 +161,16 @@ async fn answer(
 /// Says on standard error what a prediction left out.
 fn warn(prediction: &Prediction) {
     prediction.remarks().iter().for_each(|note| eprintln!("{}: {note}", prediction.patient));
+}
+
+fn why_no_chances(continuations: &[Continuation]) -> Option<String> {
+    let cause = if continuations.first()?.outcomes.is_empty() {
+        "--temperature, --top-k and --top-p make the samples unlike the model's own odds".into()
+    } else if too_many_cut_short(continuations) {
+        let (cut, count) = (cut_short(continuations), continuations.len());
+        format!("{cut} of {count} samples were cut short. Raise --max-tokens, or set a --horizon")
+    } else {
+        return None;
+    };
+    Some(format!("No outcome's chance is given, since {cause}."))
 }

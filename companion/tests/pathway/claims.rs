@@ -5,7 +5,7 @@ use bundle::Patients;
 use super::{CASES, desk};
 
 #[test]
-fn samples_that_were_cut_short_give_no_chance() {
+fn samples_that_were_cut_short_or_narrowed_give_no_chance() {
     let desk = desk(&[("cases.csv", CASES)]);
     let (text, said) = desk.exits(0, "next cases.csv --samples 50 --max-tokens 4");
     assert!(!text.contains("standard error") && said.contains("cut short"), "{text}{said}");
@@ -17,6 +17,9 @@ fn samples_that_were_cut_short_give_no_chance() {
     };
     assert_eq!([outcomes("--max-tokens 4"), outcomes("--max-tokens 8 --horizon 48")], [0, 0]);
     assert!(outcomes("") > 0);
+    for narrowed in ["--temperature 0", "--top-k 1", "--top-p 0.5"] {
+        assert_eq!(outcomes(narrowed), 0, "{narrowed}");
+    }
 }
 
 #[test]

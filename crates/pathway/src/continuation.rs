@@ -51,6 +51,10 @@ impl Model {
             self.sample(&reading, sampling, Masking::On).await?
         };
         let watched = self.watched();
+        // Samples that favour the likeliest tokens say nothing of how often an outcome comes.
+        let is_fair = sampling.temperature == 1.0
+            && sampling.top_p == 1.0
+            && sampling.top_k.is_none_or(|k| k == 0);
         let ticks = timeline.clock.ticks_per_unit(self.task().time_unit.hours());
         let continuation = |(number, sample): (u32, Sample)| {
             let (length, ending) = self.extent(&sample.classes, sampling.horizon);
@@ -68,7 +72,11 @@ impl Model {
                 } else {
                     Ending::TokenLimit
                 }),
-                outcomes: self.outcomes(&reading, &sample, &watched),
+                outcomes: if is_fair {
+                    self.outcomes(&reading, &sample, &watched)
+                } else {
+                    Vec::new()
+                },
             }
         };
         Ok(sampling.samples.clone().zip(samples).map(continuation).collect())

@@ -240,7 +240,7 @@ fn adapting_keeps_old_tokens_and_weights_and_adds_new_ones() {
     second.card.learned_from = bundle::Patients::Simulated;
     let (_, new) = Training::new(second, cohort(60, events), Some(&old), None).unwrap();
 
-    assert_eq!(new.header.card.learned_from, bundle::Patients::Real, "as the old weights did");
+    assert_eq!(new.header.card.learned_from, bundle::Patients::Unstated, "as the old weights did");
     assert_eq!(tokens(&new), [tokens(&old), vec!["ULTRASOUND_GALLSTONES".into()]].concat());
     let row = |bundle: &Bundle, name: &str, row| bundle.weights[name].widened().row(row).to_vec();
     assert_eq!(row(&new, "fields.token", 9), row(&old, "fields.token", 9));
