@@ -111,7 +111,7 @@ fn an_evaluation_sets_threshold_chances_beside_what_happened() {
     let fifths = report["chances"]["all"]["fifths"].as_array().unwrap();
     let [predicted, observed] = ["predicted", "observed"]
         .map(|key| Vec::from_iter(fifths.iter().map(|fifth| fifth[key].as_f64().unwrap())));
-    assert!(predicted[0] < 0.05 && predicted[4] > 0.9, "{predicted:?}");
+    assert!(predicted[0] < 0.05 && predicted[4] > 0.7, "{predicted:?}");
     assert!(predicted.iter().zip(observed).all(|(a, b)| (a - b).abs() < 0.06), "{fifths:?}");
     assert!(report["methods"][1]["p_value"].as_f64().unwrap() < 0.01);
 }

@@ -25,7 +25,8 @@ fn a_steady_value_beyond_the_training_range_stays_inside_its_band() {
     ];
     for (model, variable, steady, count) in cases {
         let gap = if model == "icu" { 24 / count } else { 1 };
-        let row = |back: i32| format!("a,{},{variable},{steady},\n", -back * gap);
+        let unit = record::catalogue().get(variable).unwrap().unit.as_ref().unwrap();
+        let row = |back: i32| format!("a,{},{variable},{steady},{unit}\n", -back * gap);
         let rows: String = (0..count).map(row).collect();
         let scratch = with(&format!("a,0,Age,70,\na,0,Sex,male,\na,0,Start of therapy,,\n{rows}"));
         let forecast = forecast(&scratch, &format!("--model {model} --variables '{variable}'"));
@@ -41,6 +42,21 @@ fn a_steady_value_beyond_the_training_range_stays_inside_its_band() {
             assert!((8..=22).contains(&above), "{variable}: {above} of 30");
         }
     }
+}
+
+#[test]
+fn one_wild_value_is_within_the_band_and_need_not_carry_the_median() {
+    let first_band = |variable: &str, usual: u32, wild: u32, model: &str| {
+        let rows = (1..12).map(|back| format!("a,-{back},{variable},{},\n", usual + back % 2));
+        let scratch = with(&format!("{}a,0,{variable},{wild},\n", rows.collect::<String>()));
+        let forecast = forecast(&scratch, &format!("--model {model} --variables {variable}"));
+        assert!(forecast.notes[0].contains("in part by the patient's own"), "{:?}", forecast.notes);
+        forecast.series[0].bands[0]
+    };
+    let probe = first_band("O2Sat", 97, 42, "icu");
+    assert!(probe.median > 90.0 && probe.q05 < 60.0, "{probe:?}");
+    let glucose = first_band("Glucose", 130, 1200, "icu");
+    assert!(glucose.q95 > 1000.0, "{glucose:?}");
 }
 
 #[test]

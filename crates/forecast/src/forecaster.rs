@@ -120,7 +120,8 @@ impl Forecaster {
             (self.schema.clone(), groups.iter().map(|group| group.members.len()).sum::<usize>());
         let mut shifts = BTreeMap::<&str, f64>::new();
         let asks: Vec<Ask> = groups.iter().map(|group| group.ask(steps, request)).collect();
-        for part in asks.into_iter().flat_map(|ask| parts(&schema, ask)) {
+        let parts = asks.into_iter().flat_map(|ask| parts(&schema, ask));
+        for part in parts.filter(|part| part.unsteady.is_none()) {
             let whole = &*part.window;
             let name = |id| schema.channel(id).map(|channel| channel.variable.as_str());
             let inputs: BTreeSet<&str> =
@@ -159,7 +160,10 @@ impl Forecaster {
             (self.schema.clone(), vec![Prediction::default(); ask.ids.len()]);
         for part in parts(&schema, ask) {
             for (&place, answer) in part.places.iter().zip(self.method.predict(part.ask()).await?) {
-                answers[place] = answer;
+                match part.unsteady {
+                    Some(excess) => excess.mix(&mut answers[place], &answer, ask.seed),
+                    None => answers[place] = answer,
+                }
             }
         }
         Ok(answers)

@@ -4,6 +4,7 @@ use protocol::forecast::Request;
 use record::Timeline;
 use record::catalogue::canonical;
 
+use crate::parts::Excess;
 use crate::schema::ANONYMOUS;
 use crate::task::same_variable;
 use crate::{Ask, Error, Observations, Schema, Window};
@@ -68,8 +69,9 @@ impl Job {
             if let Some((id, channel)) = target.and_then(|id| Some((id, schema.channel(id)?))) {
                 groups[0].members.push((place, channel.variable.clone()));
                 groups[0].ids.push(id);
-                if schema.out_of_range(&groups[0].window, id).is_some() {
-                    notes.push(format!("The latest {} lies beyond nearly all that the model learned from, so its forecast goes by the patient's own values.", channel.variable));
+                if let Some(excess) = Excess::of(schema, &groups[0].window, id) {
+                    let how_far = if excess.is_steady { "" } else { " in part" };
+                    notes.push(format!("The latest {} lies beyond nearly all that the model learned from, so its forecast goes{how_far} by the patient's own values.", channel.variable));
                 }
                 continue;
             }

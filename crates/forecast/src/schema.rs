@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::census::{Key, check_unit, tally};
 use crate::scale::{LEVELS, Scale};
 use crate::task::{same_variable, variable_key};
-use crate::{Distribution, Error, Task, Window};
+use crate::{Distribution, Error, Task};
 
 /// The id of a variable whose identity is hidden or unknown. Channels count from 1.
 pub const ANONYMOUS: u32 = 0;
@@ -252,12 +252,6 @@ impl Schema {
     /// The id of a numeric variable, by any of its names.
     pub fn numeric(&self, variable: &str) -> Option<u32> {
         self.ids.get(&Key { variable: variable_key(variable), category: None }).copied()
-    }
-
-    /// The channel of `id`, if its latest value is one that the model cannot tell from milder ones.
-    pub(crate) fn out_of_range(&self, window: &Window, id: u32) -> Option<&Channel> {
-        let (channel, latest) = (self.channel(id)?, window.past(id).next_back()?);
-        (!channel.scale.as_ref()?.range().contains(&latest.value)).then_some(channel)
     }
 
     /// The ids of the targets, in the task's order.
