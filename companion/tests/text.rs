@@ -166,13 +166,13 @@ fn the_band_of_a_seldom_measured_lab_covers_between_its_measurements() {
     scratch.write("in.csv", &rows);
     let task = "format = 1\nkind = 'forecast'\ncard = { name = 'mg' }\ntargets = ['Magnesium']\n\
         time_unit = 'hours'\nstep = 1\nhistory = 9\nhorizon = 9\norigin = { time = 17 }\n\
-        recipe = { steps = 1 }\ntext = { lora_rank = 0, steps = 150, learning_rate = 0.02 }";
+        recipe = { steps = 1 }\ntext = { lora_rank = 0, steps = 300, learning_rate = 0.01 }";
     scratch.write("task.toml", task);
     scratch.ok(&format!("{FINETUNE} --from llama --output run"));
     let report: Value =
         serde_json::from_str(&scratch.ok("evaluate in.csv --model run --quick --json")).unwrap();
     let coverage = report["variables"][0]["coverage_90"].as_f64().unwrap();
-    assert!(coverage > 0.8, "{coverage}");
+    assert!((0.8..0.99).contains(&coverage), "{coverage}");
 
     scratch.write("one.csv", "patient,time,variable,value\na,0,Magnesium,2.0\n");
     let forecast: Value =

@@ -38,8 +38,10 @@ fn a_steady_value_beyond_the_training_range_stays_inside_its_band() {
                 (band.q05..=band.q95).contains(&steady) && near(band.median),
                 "{variable}: {band:?}"
             );
-            let above = series.samples.iter().filter(|sample| sample[step] > steady).count();
-            assert!((8..=22).contains(&above), "{variable}: {above} of 30");
+            let mut values = Vec::from_iter(series.samples.iter().map(|sample| sample[step]));
+            values.sort_by(f64::total_cmp);
+            let straddles = (values[0]..=values[29]).contains(&steady);
+            assert!(straddles && near(values[15]), "{variable}: {values:?}");
         }
     }
 }

@@ -42,25 +42,6 @@ impl Plan {
         Self::new(&strands, horizon, room)
     }
 
-    /// As [`Self::of`], with each id drawn at the first step too. Every step then lies between two
-    /// draws, which a method needs if its bands come from its samples.
-    pub fn from_first_step(
-        schema: &Schema,
-        window: &Window,
-        ids: &[u32],
-        horizon: i32,
-        room: usize,
-    ) -> Self {
-        let mut plan = Self::of(schema, window, ids, horizon, room);
-        if ids.iter().any(|&id| plan.steps(id).next() != Some(1)) {
-            plan = Self::of(schema, window, ids, horizon, room.saturating_sub(ids.len()));
-            plan.draws.extend(ids.iter().map(|&id| (1, id)));
-            plan.draws.sort_unstable();
-            plan.draws.dedup();
-        }
-        plan
-    }
-
     fn new(strands: &[Strand], horizon: i32, room: usize) -> Self {
         let mut strands = strands.to_vec();
         strands.sort_by_key(|strand| strand.id);
@@ -122,11 +103,11 @@ impl Plan {
         self.join(id, own.map(|(_, &level)| scale.value(level)), last)
     }
 
-    /// One variable's trajectories and its distribution at each step, from each sample's draws in a
-    /// plan [from the first step](Self::from_first_step).
+    /// One variable's trajectories and its distribution at each step, from each sample's draws.
     ///
     /// A line between two draws is nearer the middle than a measurement would be. So between draws
-    /// it is the quantiles that go in lines, and the samples are moved onto them.
+    /// it is the quantiles that go in lines, and the samples are moved onto them. Before the
+    /// first draw they are that draw's, since a line from the last value would start with no spread.
     pub fn fill(&self, id: u32, drawn: &[Vec<f64>]) -> (Vec<Vec<f64>>, Vec<Distribution>) {
         let line = |values: &Vec<f64>| self.join(id, values.iter().copied(), None);
         let mut ranked = drawn.to_vec();
@@ -197,8 +178,8 @@ mod tests {
     }
 
     #[test]
-    fn a_band_between_two_draws_is_as_wide_as_theirs() {
-        let plan = Plan { horizon: 9, draws: vec![(1, 7), (9, 7)] };
+    fn a_band_before_and_between_draws_is_as_wide_as_theirs() {
+        let plan = Plan { horizon: 9, draws: vec![(4, 7), (9, 7)] };
         // Each draw takes every value from 0 to 99, and the two are unrelated.
         let drawn = Vec::from_iter((0..100).map(|at| [at, at * 37 % 100].map(f64::from).to_vec()));
         let (samples, distributions) = plan.fill(7, &drawn);

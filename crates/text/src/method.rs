@@ -58,7 +58,7 @@ impl Text {
             }
         };
         let ids: Vec<u32> = variables.iter().map(|variable| variable.id).collect();
-        let plan = Plan::from_first_step(&self.schema, window, &ids, steps, room(&self.schema));
+        let plan = Plan::of(&self.schema, window, &ids, steps, room(&self.schema));
         let asked = |variable: Variable| (variable.clone(), plan.steps(variable.id).collect());
         (Form(variables.into_iter().map(asked).collect()), plan)
     }
