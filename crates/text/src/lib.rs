@@ -1,7 +1,7 @@
 //! The text forecaster, as DT-GPT has it: a pretrained language model reads a history as text,
 //! and writes its future as JSON.
 //!
-//! [`Pretrained`] reads a Hugging Face checkpoint, [`TextDataset`] teach it a task, and an
+//! [`Pretrained`] reads a Hugging Face checkpoint, a [`TextDataset`] teaches it a task, and an
 //! [`Assistant`] forecasts and chats with the result.
 
 mod answer;

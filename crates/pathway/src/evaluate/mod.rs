@@ -87,7 +87,7 @@ fn answers(rows: &[Row]) -> impl Iterator<Item = (usize, u32, Part)> {
 }
 
 impl Model {
-    fn lessons<'a>(&self, timeline: &'a Timeline) -> Vec<(Visit<'a>, Items, Vec<Vec<Row>>)> {
+    fn windows<'a>(&self, timeline: &'a Timeline) -> Vec<(Visit<'a>, Items, Vec<Vec<Row>>)> {
         let tokenizer = &self.tokenizer;
         let lesson = |visit| {
             let read = tokenizer.items(&visit);
@@ -102,7 +102,7 @@ impl Model {
     pub async fn score(&mut self, timeline: &Timeline) -> Result<Scored, Error> {
         let mut scored = Scored::default();
         let outputs = self.outputs();
-        for (visit, read, windows) in self.lessons(timeline) {
+        for (visit, read, windows) in self.windows(timeline) {
             let mut course = Vec::new();
             for rows in &windows {
                 let sequence =
@@ -155,7 +155,7 @@ impl Model {
         scored: &[Scored],
     ) -> Report {
         let mut ngrams = Ngrams::new(self.tokenizer.vocabulary.len());
-        for (_, _, windows) in training.iter().flat_map(|timeline| self.lessons(timeline)) {
+        for (_, _, windows) in training.iter().flat_map(|timeline| self.windows(timeline)) {
             for rows in windows {
                 let tokens: Vec<u32> = rows.iter().map(|row| row.token).collect();
                 answers(&rows).for_each(|(row, token, _)| ngrams.count(&tokens[..=row], token));
