@@ -134,9 +134,13 @@ fn an_evaluation_refuses_absurd_numbers_of_samples() {
 fn the_icu_model_does_as_its_card_says() {
     let data = std::path::PathBuf::from(std::env::var_os("WARDCAST_DATA").unwrap());
     let scratch = Scratch::new();
-    let mut command = scratch.command("evaluate --model icu --quick --checks chances --json");
-    let output = command.arg(data.join("physionet-2019")).output().unwrap();
-    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    for set in ["training_setA.tar.xz", "training_setB.tar.xz"] {
+        let mut tar = std::process::Command::new("tar");
+        tar.arg("-xf").arg(data.join("physionet-2019").join(set)).current_dir(scratch.path(""));
+        assert!(tar.status().unwrap().success());
+    }
+    let report = scratch.ok("evaluate . --model icu --quick --checks chances --json");
+    let report: Value = serde_json::from_str(&report).unwrap();
     assert!(report["methods"][0]["scaled_mae"].as_f64().unwrap() <= 0.632);
     for fifth in report["chances"]["all"]["fifths"].as_array().unwrap() {
         let gap = fifth["predicted"].as_f64().unwrap() - fifth["observed"].as_f64().unwrap();

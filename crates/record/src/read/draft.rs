@@ -5,7 +5,7 @@ use std::{cmp::Ordering, collections::HashMap, ops::Range};
 use super::{Conflict, Report};
 use crate::{
     Class, Clock, DateStyle, Event, Source, Text, Timeline, Value,
-    catalogue::{ADMISSION, AGE, DEATH, DISCHARGE, SEX, round},
+    catalogue::{ADMISSION, AGE, DEATH, DIAGNOSIS, DISCHARGE, SEX, round},
     timeline::{HOURS_PER_YEAR, UNDATED},
 };
 
@@ -144,6 +144,7 @@ impl Draft {
         let clock = style.map_or(numbers, Clock::Dates);
         self.settle_times(clock, report);
         self.settle_revisions(report);
+        self.settle_discharge(clock, report);
         let times = self.events.iter().map(|event| event.time).filter(|time| time.is_finite());
         let Some(start) = times.reduce(f64::min) else {
             report.patients_left_out.push(self.id);
@@ -222,6 +223,36 @@ impl Draft {
                     self.events.push(event.clone());
                 }
             }
+        }
+    }
+
+    /// Leaves out a record's only discharge, and the diagnoses made at it, if it comes before the
+    /// only admission and before anything is measured.
+    fn settle_discharge(&mut self, clock: Clock, report: &mut Report) {
+        let only = |variable: &str| {
+            let mut times = self
+                .events
+                .iter()
+                .filter(|event| event.variable == variable)
+                .map(|event| event.time);
+            times.next().filter(|&first| times.all(|time| time == first))
+        };
+        let Some((end, start)) = only(DISCHARGE).and_then(|end| Some((end, only(ADMISSION)?)))
+        else {
+            return;
+        };
+        let is_earlier = |event: &Event| {
+            event.time <= end && event.value.number().is_some() && event.variable != AGE
+        };
+        if end < start && !self.events.iter().any(is_earlier) {
+            self.events.retain(|event| {
+                event.time != end || ![DISCHARGE, DIAGNOSIS].contains(&event.variable.as_str())
+            });
+            let [end, start] = [end, start].map(|time| clock.format(time));
+            report.contradictions.push(format!(
+                "{} is discharged at {end}, and admitted at {start} (the discharge is left out)",
+                self.id
+            ));
         }
     }
 

@@ -109,7 +109,19 @@ impl Specimen {
         ];
         let words = padded_words(text);
         let found = NAMES.iter().find(|(_, names)| has_any(&words, names));
-        found.map(|(specimen, names)| (*specimen, names[0]))
+        // These are a specimen only where they are all that is said.
+        const ALONE: [(Specimen, &str, &[&str]); 6] = [
+            (Specimen::Other, "urine", &["ur", "ua", "uri"]),
+            (Specimen::Other, "pleural fluid", &["pleural"]),
+            (Specimen::Other, "peritoneal fluid", &["peritoneal"]),
+            (Specimen::Other, "pericardial fluid", &["pericardial"]),
+            (Specimen::Other, "synovial fluid", &["synovial"]),
+            (Specimen::Venous, "venous", &["ven", "vein", "bldv"]),
+        ];
+        let alone = ALONE.iter().find(|(.., spellings)| spellings.contains(&words.trim()));
+        found
+            .map(|(specimen, names)| (*specimen, names[0]))
+            .or(alone.map(|&(specimen, name, _)| (specimen, name)))
     }
 }
 
@@ -145,7 +157,7 @@ impl Status {
 
     /// Whether free text says that a result is not to be believed.
     pub fn is_voiding(text: &str) -> bool {
-        const PHRASES: [&str; 22] = [
+        const PHRASES: [&str; 24] = [
             "cancelled",
             "canceled",
             "deleted",
@@ -166,6 +178,8 @@ impl Status {
             "hemolyzed",
             "haemolysed",
             "hemolysed",
+            "hemolysis",
+            "haemolysis",
             "clotted",
             "contaminated",
         ];

@@ -58,6 +58,9 @@ fn an_unknown_column_that_may_qualify_a_value_is_asked_about() {
         ("0,CRP,5", "<5", "the comparator"),
         ("0,Creatinine,8", "24 h urine", "the specimen"),
         ("0,pH,7.3", "VBG", "the specimen"),
+        ("0,pH,7.3", "Ven", "the specimen"),
+        ("0,Glucose,40", "Pleural", "the specimen"),
+        ("2024-03-01,K,4", "0830", "part of the time"),
         ("0,K,7.9", "Specimen hemolyzed", "the status"),
         ("0,K,4", "Corrected report", "the status"),
         ("2024-03-01,K,4", "08:15", "part of the time"),
@@ -266,6 +269,11 @@ fn times_that_disagree_are_reported_and_make_nothing_known_early() {
     let import =
         try_read("patient,time,known,variable,value\na,2024-03-01,2024-03-01 09:00,K,4").unwrap();
     assert_eq!(import.report.contradictions, [""; 0], "a date alone holds its whole day");
+    let reversed =
+        read_rows("a,14,Admission,,\na,2,Discharge,DIED,\na,2,Diagnosis,I21,\na,15,HR,80,");
+    assert_eq!(listing(&reversed), ["14 Admission ", "15 Heart rate 80"]);
+    assert_noted(&reversed, "a is discharged at 2, and admitted at 14");
+    assert_eq!(listing(&read_rows("a,1,HR,80,\na,2,Discharge,,\na,14,Admission,,")).len(), 3);
     let zoned = read_rows("a,2024-03-01T09:00-08:00,HR,80,\na,2024-03-01 10:00,HR,90,");
     assert_eq!(listing(&zoned)[1], "2024-03-01T10:00-08:00 Heart rate 90");
 }
@@ -277,7 +285,10 @@ fn a_summary_row_is_no_patient() {
         let import = try_read(&format!("patient,time,HR\n{rows}")).unwrap();
         Vec::from_iter(import.cohort.timelines.into_iter().map(|timeline| timeline.patient))
     };
-    assert_eq!(patients(&["a", "Total", "a Total", "Mean (SD)", "GRAND TOTAL:", "n"]), ["a"]);
+    assert_eq!(
+        patients(&["a", "Total", "a Total", "Mean (SD)", "GRAND TOTAL:", "n", "All patients"]),
+        ["a"]
+    );
     assert_eq!(patients(&["a", "Min", "Max"]), ["a"]);
     assert_eq!(patients(&["Max", "n", "Sumner"]), ["Max", "n", "Sumner"]);
     for (id, cause) in [("NA", "patient is missing"), ("1.23457E+11", "rounded by a spreadsheet")] {

@@ -111,7 +111,7 @@ pub(super) fn summary_word(id: &str) -> Option<(String, bool)> {
         "summe",
         "mittelwert",
     ];
-    const UNSURE: [&str; 8] = ["min", "max", "sd", "std", "n", "count", "all", "all patients"];
+    const UNSURE: [&str; 7] = ["min", "max", "sd", "std", "n", "count", "all"];
     if id.ends_with(|c: char| c.is_ascii_digit()) {
         return None;
     }
@@ -120,6 +120,7 @@ pub(super) fn summary_word(id: &str) -> Option<(String, bool)> {
     let mut ends = words.split(' ').next().into_iter().chain(words.rsplit(' ').next());
     match ends.find(|word| SURE.contains(word)) {
         Some(word) => Some((word.to_owned(), true)),
+        None if words == "all patients" => Some((words.to_owned(), true)),
         None => UNSURE.contains(&words).then(|| (words.to_owned(), false)),
     }
 }

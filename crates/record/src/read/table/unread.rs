@@ -34,7 +34,7 @@ enum Header {
     Voids(bool),
     /// A date of something other than the result, such as an admission.
     OtherDate,
-    /// `Hour` or `Minute`.
+    /// `Hour`, `Minute` or `Time of day`.
     PartOfDay,
 }
 
@@ -73,8 +73,10 @@ impl Watch {
             Header::OtherDate
         } else if has(&["status"]) {
             Header::Status
-        } else if TimeUnit::named_in(&words).is_some_and(|unit| unit.hours() < 24.0)
-            && columns.is_long()
+        } else if key == "timeofday"
+            || columns.is_long()
+                && (has_any(&words, &["time"])
+                    || TimeUnit::named_in(&words).is_some_and(|unit| unit.hours() < 24.0))
         {
             Header::PartOfDay
         } else {
@@ -93,7 +95,9 @@ impl Watch {
             return answers.contains(&&*text.to_lowercase()).then_some(Hint::Void);
         }
         if text.parse::<f64>().is_ok() {
-            return (self.header == Header::PartOfDay).then_some(Hint::TimeOfDay);
+            // No count has a leading zero, as 0830 does.
+            let is_clock = matches!(text.as_bytes(), [b'0', b'0'..=b'9', b'0'..=b'5', b'0'..=b'9']);
+            return (self.header == Header::PartOfDay || is_clock).then_some(Hint::TimeOfDay);
         }
         let (comparator, rest) = Comparator::split(text);
         let limit = cell::number(rest, &cell::Marks::POINT).ok().flatten();
