@@ -83,8 +83,11 @@ def export(module: Usual, inputs: dict[str, Tensor], expected: Tensor, stem: Pat
     )
     quantize_dynamic(f32, int8, weight_type=QuantType.QInt8, per_channel=True)
     feeds = {name: value.numpy() for name, value in inputs.items()}
+    # Without VNNI, onnxruntime's usual int8 product saturates. This is its exact one.
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.x64quantprecision", "1")
     for path, tolerance in ((f32, 1e-4), (int8, 0.2)):
-        actual = onnxruntime.InferenceSession(path).run(["probabilities"], feeds)[0]
+        actual = onnxruntime.InferenceSession(path, options).run(["probabilities"], feeds)[0]
         np.testing.assert_allclose(actual, expected, rtol=tolerance)
 
 
